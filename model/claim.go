@@ -1,0 +1,109 @@
+package model
+
+import (
+	"slices"
+	"time"
+
+	"gputop/internal/text"
+)
+
+// ClaimKind is what keeps a claim alive.
+type ClaimKind string
+
+// The kinds of claim.
+const (
+	Reservation ClaimKind = "reservation" // lives until it expires
+	Job         ClaimKind = "job"         // lives while its processes do
+	Waiting     ClaimKind = "waiting"     // a place in the queue
+)
+
+// Claim is someone's hold on devices, or their place in the queue for some.
+type Claim struct {
+	ID   string    `json:"id"`
+	Kind ClaimKind `json:"kind"`
+	User string    `json:"user"`
+	UID  int       `json:"uid"`
+	// Devices holds device keys: a job's in the order of its cuda:N, and for a
+	// waiter the free ones that are held back for it.
+	Devices []string            `json:"devices"`
+	Expires Optional[time.Time] `json:"expires"`
+	Created time.Time           `json:"created,omitzero"`
+	Note    string              `json:"note,omitempty"`
+	// Program is the name of a job's command, without its arguments.
+	Program string `json:"program,omitempty"`
+	// Share is the memory promised on each device. It is 0 for whole devices.
+	Share uint64 `json:"share_bytes,omitempty"`
+	// Parent is the job whose devices this claim divides.
+	Parent string `json:"parent,omitempty"`
+	// Yours is set on the caller's own claims.
+	Yours bool `json:"yours"`
+	// Wait is set on claims of the Waiting kind.
+	Wait *Wait `json:"wait,omitempty"`
+
+	// Origin tells apart the containers of people who all have uid 0.
+	Origin string `json:"-"`
+	// Processes are a job's supervisor and the processes that stand in for it.
+	// They are set only when their PIDs mean the same to the caller.
+	Processes []ProcessID `json:"-"`
+	// Ended marks a job that ended moments ago. It holds nothing, and only gives
+	// its devices time to clear.
+	Ended bool `json:"-"`
+}
+
+// Wait is what a waiter asks for.
+type Wait struct {
+	// Ticket orders the queue. Unlike a time, it survives a change of the clock.
+	Ticket int64 `json:"ticket"`
+	Count  int   `json:"count"`
+	// Pool holds the keys of the devices that would do, best first.
+	Pool []string `json:"pool"`
+	// For is the kind of claim that the waiter will make.
+	For ClaimKind `json:"for"`
+	// Stopped is set while the waiter is suspended.
+	Stopped bool `json:"stopped,omitempty"`
+}
+
+// Holds reports whether the claim names the device.
+func (c *Claim) Holds(d *Device) bool { return slices.Contains(c.Devices, d.Key()) }
+
+// Describe says whose claim it is and how long it lasts.
+func (c *Claim) Describe(now time.Time) string {
+	who := c.User
+	if c.Yours {
+		who = "you"
+	}
+	var words string
+	switch {
+	case c.Kind == Waiting:
+		return "held back for " + who + ", next in the queue"
+	case c.Kind == Job:
+		words = "job " + c.ID + " of " + who
+		if c.Program != "" {
+			words += " (" + c.Program + ")"
+		}
+		words += " until it ends"
+	case c.Expires.IsKnown():
+		words = "reserved by " + who + " until " + text.Until(c.Expires.value, now)
+	default:
+		words = "claimed by " + who
+	}
+	if c.Share > 0 {
+		words += ", a " + text.Size(c.Share) + " share"
+	}
+	if c.Note != "" {
+		words += ": " + c.Note
+	}
+	return text.Escape(words)
+}
+
+// Caller is the person and shell on whose behalf a snapshot is read.
+type Caller struct {
+	UID    int
+	Origin string
+	Mask   Mask
+	// Job is the gputop job that the caller runs in, if any.
+	Job string
+}
+
+// Owns reports whether the claim is the caller's.
+func (c Caller) Owns(claim *Claim) bool { return c.UID == claim.UID && c.Origin == claim.Origin }

@@ -1,0 +1,87 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+
+	"gputop/internal/text"
+)
+
+const resetRemedy = "Move your work off the card and tell the administrator: it needs a reset (`nvidia-smi -r`) or a reboot."
+
+func findHardware(d *Device) []Finding {
+	if d.Kind != KindGPU {
+		return nil
+	}
+	var findings []Finding
+	if fault := d.Fault; fault != nil && fault.Kind != FaultForbidden {
+		kind := FindingLost
+		if fault.Kind == FaultCompute {
+			kind = FindingCompute
+		}
+		findings = append(findings, findingOn(d, kind, cmp.Or(fault.Certainty, Proven), fault.Cause, cmp.Or(fault.Remedy, resetRemedy)))
+	}
+	if errors := d.Sensors.ECCUncorrected.Or(0); errors > 0 {
+		findings = append(findings, findingOn(d, FindingECC, Proven,
+			text.Count(int(errors), "uncorrected memory error")+" since the driver was loaded; results may be wrong", resetRemedy))
+	}
+	if reasons := d.Sensors.ClockReasons.Or(0) & troubleReasons; reasons != 0 {
+		message := "its clocks are held down by " + text.List(reasons.Words())
+		if celsius, known := d.Temperature.Get(); known {
+			message += fmt.Sprintf(", at %d C", celsius)
+		}
+		findings = append(findings, findingOn(d, FindingThrottle, Proven, message,
+			"Jobs on it run slower. Ask the administrator to check its fans, airflow and power cables."))
+	}
+	return append(findings, findNarrowLink(d)...)
+}
+
+func findNarrowLink(d *Device) []Finding {
+	lanes, narrow := d.Narrow()
+	if !narrow {
+		return nil
+	}
+	where := "at its own slot"
+	if hop := d.Link.Bottleneck; hop != nil {
+		where = fmt.Sprintf("between %s and %s", hop.Above, hop.Below)
+	}
+	return []Finding{findingOn(d, FindingLink, Proven,
+		fmt.Sprintf("its PCIe link is x%d %s, though the card has x%d", lanes, where, d.Link.MaxLanes.Or(0)),
+		"Copies to and from it are slower. Use it for work that stays on the card, or have it reseated in a full-width slot without a riser.")}
+}
+
+// explain puts an Xid into words, and says what to do about it.
+func (x Xid) explain() (meaning, remedy string) {
+	const programRemedy = "This is nearly always a bug in the program that was running. Run it under compute-sanitizer."
+	switch x.Code {
+	case 13:
+		return "a program ran an illegal instruction or went out of bounds", programRemedy
+	case 31:
+		return "a program touched GPU memory that is not its own", programRemedy
+	case 43:
+		return "a program faulted and was stopped", programRemedy
+	case 45:
+		return "the driver cleared up after a program that was killed or failed", "Nothing, unless another Xid came with it."
+	case 48:
+		return "an uncorrectable memory error", resetRemedy
+	case 62:
+		return "the card's microcontroller halted", resetRemedy
+	case 63:
+		return "a faulty memory row was marked for replacement", "The card works; its next reset completes the repair."
+	case 64:
+		return "a faulty memory row could not be replaced", resetRemedy
+	case 74:
+		return "an NVLink error", resetRemedy
+	case 79:
+		return "the card has fallen off the bus", resetRemedy
+	case 92:
+		return "many corrected memory errors", "Tell the administrator: the card's memory may be failing."
+	case 94:
+		return "a memory error that stopped one program", "Start the program again. Other programs were not harmed."
+	case 95:
+		return "a memory error that may have reached every program on the card", resetRemedy
+	case 119, 120:
+		return "the card's firmware stopped answering", resetRemedy
+	}
+	return "a driver error", "Look the number up in NVIDIA's Xid catalogue; `dmesg` has the details."
+}

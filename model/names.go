@@ -1,0 +1,202 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"gputop/internal/text"
+)
+
+const longestNameList = 64 << 10
+
+// NameError reports a device name that is unknown, ambiguous or repeated.
+type NameError struct {
+	// Problem is a sentence about the name.
+	Problem string
+	// Candidates describes the devices that could have been meant.
+	Candidates []string
+}
+
+func (e *NameError) Error() string {
+	if len(e.Candidates) == 0 {
+		return e.Problem
+	}
+	return e.Problem + ":\n  " + strings.Join(e.Candidates, "\n  ")
+}
+
+// SplitNames cuts a list of device names at commas, semicolons and spaces,
+// dropping the brackets and quotes of a pasted list.
+func SplitNames(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool {
+		return unicode.IsSpace(r) || strings.ContainsRune(",;[](){}\"'`“”‘’", r)
+	})
+}
+
+// Resolve finds the devices in a list of names, in the order given. Logical
+// names such as cuda:0 are looked up in seen. The error is a *NameError.
+func (s *Snapshot) Resolve(list string, seen Visibility) ([]*Device, error) {
+	if len(list) > longestNameList {
+		return nil, &NameError{Problem: fmt.Sprintf("the list of devices is longer than %d bytes", longestNameList)}
+	}
+	names := SplitNames(list)
+	if len(names) == 0 {
+		return nil, nameError("the list of devices is empty; this host has", s.allDevices())
+	}
+	var devices []*Device
+	for _, name := range names {
+		found, err := s.resolveName(name, seen)
+		if err != nil {
+			return nil, err
+		}
+		for _, d := range found {
+			if slices.Contains(devices, d) {
+				return nil, nameError(quoted(name)+" repeats a device that is already in the list", []*Device{d})
+			}
+			devices = append(devices, d)
+		}
+	}
+	return devices, nil
+}
+
+func (s *Snapshot) resolveName(name string, seen Visibility) ([]*Device, error) {
+	lower := strings.ToLower(name)
+	if lower == "all" {
+		return s.where(func(d *Device) bool { return d.Kind == KindGPU && d.Index.known }), nil
+	}
+	if numbers, isLogical := strings.CutPrefix(lower, "cuda:"); isLogical {
+		return resolveLogical(name, numbers, seen)
+	}
+	vendor := s.MainVendor()
+	numbers, isAMD := strings.CutPrefix(lower, "amd:")
+	if isAMD {
+		vendor = AMD
+	}
+	if first, last, isRange := parseRange(numbers); isRange {
+		return s.resolveRange(name, vendor, first, last)
+	}
+	switch matches := s.match(lower); len(matches) {
+	case 0:
+		return nil, s.unknownName(name)
+	case 1:
+		return matches, nil
+	default:
+		return nil, nameError(quoted(name)+" fits more than one device", matches)
+	}
+}
+
+// parseRange reads "3" or "1-3".
+func parseRange(s string) (first, last int, ok bool) {
+	from, to, isPair := strings.Cut(s, "-")
+	if !isPair {
+		to = from
+	}
+	low, lowErr := strconv.ParseUint(from, 10, 16)
+	high, highErr := strconv.ParseUint(to, 10, 16)
+	return int(low), int(high), lowErr == nil && highErr == nil && low <= high
+}
+
+func (s *Snapshot) resolveRange(name string, vendor Vendor, first, last int) ([]*Device, error) {
+	var devices []*Device
+	for index := first; index <= last; index++ {
+		found := s.where(func(d *Device) bool { return d.Kind == KindGPU && d.Vendor == vendor && d.Index == Known(index) })
+		if len(found) == 0 {
+			return nil, s.unknownName(name)
+		}
+		devices = append(devices, found[0])
+	}
+	return devices, nil
+}
+
+func resolveLogical(name, numbers string, seen Visibility) ([]*Device, error) {
+	first, last, ok := parseRange(numbers)
+	if ok && last < len(seen.Devices) {
+		return seen.Devices[first : last+1], nil
+	}
+	err := &NameError{Problem: quoted(name) + " names no device: CUDA sees " + text.Count(len(seen.Devices), "device")}
+	if seen.Surprise != "" {
+		err.Problem += " (" + seen.Surprise + ")"
+	}
+	for i, d := range seen.Devices {
+		err.Candidates = append(err.Candidates, "cuda:"+strconv.Itoa(i)+" is "+d.Names())
+	}
+	return nil, err
+}
+
+// match finds the devices that a lower-case name could mean, for the forms that name one device.
+func (s *Snapshot) match(name string) []*Device {
+	cardsWhere := func(keep func(*Device) bool) []*Device {
+		return s.where(func(d *Device) bool { return d.Kind == KindGPU && keep(d) })
+	}
+	for prefix, vendor := range map[string]Vendor{"/dev/nvidia": NVIDIA, "/dev/dri/renderd": AMD} {
+		if number, isFile := strings.CutPrefix(name, prefix); isFile {
+			return cardsWhere(func(d *Device) bool {
+				return d.Vendor == vendor && d.Minor.known && strconv.Itoa(d.Minor.value) == number
+			})
+		}
+	}
+	if place, hasScheme := strings.CutPrefix(name, "pci:"); hasScheme || strings.Contains(name, ".") {
+		return cardsWhere(func(d *Device) bool { return d.PCI.known && matchesPCI(d.PCI.value, place) })
+	}
+	if hasUUIDPrefix(strings.ToUpper(name)) {
+		return s.matchUUID(append(s.Cards(NVIDIA), s.Cards(AMD)...), name, hasPrefixFold)
+	}
+	return s.where(func(d *Device) bool {
+		_, bareUUID, _ := strings.Cut(d.UUID, "-")
+		return d.ID == name || strings.EqualFold(bareUUID, name)
+	})
+}
+
+// matchesPCI compares an address with a whole one or a part: "3b", "3b:00",
+// "3b:00.0" or "0000:3b:00". A part without a domain fits any domain.
+func matchesPCI(address PCIAddress, place string) bool {
+	if !strings.Contains(place, ":") {
+		place += ":" + strconv.FormatUint(uint64(address.Device), 16)
+	}
+	if !strings.Contains(place, ".") {
+		place += "." + strconv.Itoa(int(address.Function))
+	}
+	wanted, err := ParsePCIAddress(place)
+	if strings.Count(place, ":") == 1 {
+		wanted.Domain = address.Domain
+	}
+	return err == nil && wanted == address
+}
+
+// Names lists the names that tell the device from all others, safe to print.
+func (d *Device) Names() string {
+	names := d.Label()
+	if d.UUID != "" {
+		names += "  " + d.UUID
+	}
+	if address, known := d.PCI.Get(); known {
+		names += "  " + address.String()
+	}
+	return text.Escape(strings.TrimSpace(names + "  " + d.Model()))
+}
+
+func (s *Snapshot) unknownName(name string) error {
+	return nameError(quoted(name)+" names no device; this host has", s.allDevices())
+}
+
+func nameError(problem string, candidates []*Device) error {
+	err := &NameError{Problem: problem}
+	for _, d := range candidates {
+		err.Candidates = append(err.Candidates, d.Names())
+	}
+	return err
+}
+
+func (s *Snapshot) allDevices() []*Device { return s.where(func(*Device) bool { return true }) }
+
+func (s *Snapshot) where(keep func(*Device) bool) []*Device {
+	var devices []*Device
+	for i := range s.Devices {
+		if keep(&s.Devices[i]) {
+			devices = append(devices, &s.Devices[i])
+		}
+	}
+	return devices
+}

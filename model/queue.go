@@ -1,0 +1,98 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+)
+
+// serveQueue goes through the waiters in order and notes the devices that are
+// held back for each.
+func (l *Ledger) serveQueue() {
+	for i := range l.snapshot.Claims {
+		if claim := &l.snapshot.Claims[i]; claim.Kind == Waiting && claim.Wait != nil {
+			l.queue = append(l.queue, claim)
+		}
+	}
+	if len(l.queue) == 0 {
+		return
+	}
+	slices.SortFunc(l.queue, func(a, b *Claim) int {
+		return cmp.Or(cmp.Compare(a.Wait.Ticket, b.Wait.Ticket), cmp.Compare(a.ID, b.ID))
+	})
+	l.heldFor, l.countedOn = map[string]*Claim{}, map[string]*Claim{}
+	for _, waiter := range l.queue {
+		if !waiter.Wait.Stopped {
+			l.holdBackFor(waiter)
+		}
+	}
+}
+
+func (l *Ledger) holdBackFor(waiter *Claim) {
+	asker := Asker{
+		Caller: Caller{UID: waiter.UID, Origin: waiter.Origin, Job: waiter.Parent},
+		For:    waiter.Wait.For, Share: waiter.Share,
+	}
+	var own, ready, ending []*Device
+	for _, key := range waiter.Wait.Pool {
+		d := l.snapshot.DeviceByKey(key)
+		if d == nil {
+			continue
+		}
+		switch access := l.Access(d, asker); {
+		case access.Verdict == Granted:
+			own = append(own, d)
+		case access.Verdict == Open:
+			ready = append(ready, d)
+		case access.willEnd:
+			ending = append(ending, d)
+		}
+	}
+	// Holding devices back helps only if the rest of the request will come free.
+	wanted := slices.Concat(own, ready, ending)
+	if waiter.Wait.Count < 1 || len(wanted) < waiter.Wait.Count {
+		return
+	}
+	// Devices still in use are held too, or new shares would keep them from ever emptying.
+	for _, d := range wanted[:waiter.Wait.Count] {
+		if l.heldFor[d.ID] == nil {
+			l.heldFor[d.ID] = waiter
+		}
+	}
+	if len(own)+len(ready) < waiter.Wait.Count {
+		for _, d := range ending {
+			l.countedOn[d.ID] = cmp.Or(l.countedOn[d.ID], waiter)
+		}
+	}
+}
+
+// isAhead reports whether the waiter came before the asker.
+func (l *Ledger) isAhead(waiter *Claim, asker Asker) bool {
+	place := l.Place(asker.Waiter)
+	return place == 0 || l.Place(waiter.ID) < place
+}
+
+// Place is a waiter's position in the queue, from 1, or 0 for an ID that is not in it.
+func (l *Ledger) Place(id string) int {
+	return slices.IndexFunc(l.queue, func(c *Claim) bool { return c.ID == id }) + 1
+}
+
+// CountingOn returns a waiter that needs the device's reservation to end, which
+// rules out renewing it. It returns nil when there is none.
+func (l *Ledger) CountingOn(d *Device) *Claim {
+	if slices.ContainsFunc(l.usage[d.ID].claims, l.isEndingSoon) {
+		return l.countedOn[d.ID]
+	}
+	return nil
+}
+
+// heldBack lists the keys of the otherwise free devices held for the waiter.
+func (l *Ledger) heldBack(waiter *Claim) []string {
+	keys := []string{}
+	for i := range l.snapshot.Devices {
+		d := &l.snapshot.Devices[i]
+		if l.heldFor[d.ID] == waiter && len(l.usage[d.ID].claims) == 0 {
+			keys = append(keys, d.Key())
+		}
+	}
+	return keys
+}

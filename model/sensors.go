@@ -1,0 +1,105 @@
+package model
+
+// Sensors are a card's slower readings. Those that are unknown, or were not
+// asked for, are left out of JSON.
+type Sensors struct {
+	PowerLimit       Optional[float64]      `json:"power_limit_watts,omitzero"`
+	Fan              Optional[int]          `json:"fan_percent,omitzero"`
+	CoreClock        Optional[int]          `json:"core_clock_mhz,omitzero"`
+	MaxCoreClock     Optional[int]          `json:"max_core_clock_mhz,omitzero"`
+	MemoryClock      Optional[int]          `json:"memory_clock_mhz,omitzero"`
+	MaxMemoryClock   Optional[int]          `json:"max_memory_clock_mhz,omitzero"`
+	PerformanceState Optional[int]          `json:"performance_state,omitzero"`
+	ClockReasons     Optional[ClockReasons] `json:"clock_reasons,omitzero"`
+	// MemoryActivity is the share of time that memory was being read or written.
+	MemoryActivity Optional[int]  `json:"memory_activity_percent,omitzero"`
+	Encoder        Optional[int]  `json:"encoder_percent,omitzero"`
+	Decoder        Optional[int]  `json:"decoder_percent,omitzero"`
+	ECCEnabled     Optional[bool] `json:"ecc_enabled,omitzero"`
+	// The ECC counts run from when the driver was loaded.
+	ECCCorrected   Optional[uint64] `json:"ecc_corrected,omitzero"`
+	ECCUncorrected Optional[uint64] `json:"ecc_uncorrected,omitzero"`
+	// ComputeMode is "default", "exclusive" or "prohibited".
+	ComputeMode string         `json:"compute_mode,omitempty"`
+	Persistence Optional[bool] `json:"persistence_mode,omitzero"`
+	Display     Optional[bool] `json:"display_active,omitzero"`
+}
+
+// ClockReasons is NVML's bit set of reasons why clocks are below their maximum.
+type ClockReasons uint64
+
+// troubleReasons are those that mean a fault. Idling and the power cap are normal.
+const troubleReasons ClockReasons = 0x8 | 0x20 | 0x40 | 0x80
+
+// Words names each reason that is set.
+func (r ClockReasons) Words() []string {
+	var words []string
+	for bit, word := range [...]string{
+		"idle", "application clocks", "power cap", "hardware slowdown", "sync boost",
+		"thermal limit", "hardware thermal slowdown", "power brake", "display clocks",
+	} {
+		if r&(1<<bit) != 0 {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+// Link describes a card's path to the host and to other cards.
+type Link struct {
+	Generation    Optional[int] `json:"pcie_generation,omitzero"`
+	MaxGeneration Optional[int] `json:"pcie_max_generation,omitzero"`
+	// Lanes is the present width of the card's own link.
+	Lanes Optional[int] `json:"pcie_lanes,omitzero"`
+	// MaxLanes is the width that the card could use.
+	MaxLanes Optional[int] `json:"pcie_max_lanes,omitzero"`
+	// Bottleneck is the narrowest hop that stays narrow under load, if there is
+	// one with fewer lanes than MaxLanes.
+	Bottleneck *Hop `json:"pcie_bottleneck,omitempty"`
+	// Sent and Received are PCIe bytes a second.
+	Sent     Optional[uint64] `json:"pcie_sent_bytes_per_second,omitzero"`
+	Received Optional[uint64] `json:"pcie_received_bytes_per_second,omitzero"`
+	NVLinks  Optional[int]    `json:"nvlinks_active,omitzero"`
+	NUMANode Optional[int]    `json:"numa_node,omitzero"`
+}
+
+// Hop is one PCIe link between a card and the CPU.
+type Hop struct {
+	// Above is the port nearer the CPU and Below the device plugged into it.
+	Above PCIAddress `json:"above"`
+	Below PCIAddress `json:"below"`
+	Lanes int        `json:"lanes"`
+}
+
+// Connection is the best path between two cards.
+type Connection string
+
+// Connections, from the fastest to the slowest.
+const (
+	ViaNVLink     Connection = "nvlink"
+	ViaXGMI       Connection = "xgmi"
+	ViaSwitch     Connection = "pcie-switch"
+	ViaHostBridge Connection = "host-bridge"
+	ViaNUMANode   Connection = "numa-node"
+	ViaSystem     Connection = "system"
+)
+
+// Narrow reports whether the card has fewer PCIe lanes than it could use, for
+// a reason other than power saving, and how many it has.
+func (d *Device) Narrow() (lanes int, narrow bool) {
+	link := &d.Link
+	if d.Integrated {
+		return 0, false
+	}
+	if link.Bottleneck != nil {
+		return link.Bottleneck.Lanes, true
+	}
+	lanes = link.Lanes.Or(0)
+	if lanes == 0 || lanes >= link.MaxLanes.Or(0) {
+		return 0, false
+	}
+	// A card that saves power gives up speed before it gives up lanes.
+	atFullSpeed := link.Generation.IsKnown() && link.Generation == link.MaxGeneration
+	const working = 20
+	return lanes, atFullSpeed || d.Utilization.Or(0) >= working
+}

@@ -1,0 +1,239 @@
+package model
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"gputop/internal/text"
+)
+
+const (
+	// Graphics contexts below this much memory in all leave a device free.
+	graphicsAllowance = 1 * text.GiB
+	// Memory that no process explains is put down to the driver below this much.
+	unexplainedAllowance = 256 * text.MiB
+)
+
+// usage is what is on one device and who has claimed it.
+type usage struct {
+	device    *Device
+	processes []*Process
+	// claims leaves out waiters.
+	claims []*Claim
+	ended  []*Claim
+	// siblings are the other compute instances of the same GPU instance.
+	siblings []*usage
+}
+
+func gatherUsage(s *Snapshot) map[string]*usage {
+	byID := make(map[string]*usage, len(s.Devices))
+	byKey := make(map[string]*usage, len(s.Devices))
+	all := make([]usage, len(s.Devices))
+	for i := range s.Devices {
+		d := &s.Devices[i]
+		all[i].device = d
+		byID[d.ID], byKey[d.Key()] = &all[i], &all[i]
+		for j := i - 1; j >= 0 && s.Devices[j].Kind == KindMIG; j-- {
+			if d.SharesMemoryWith(&s.Devices[j]) {
+				all[i].siblings = append(all[i].siblings, &all[j])
+				all[j].siblings = append(all[j].siblings, &all[i])
+			}
+		}
+	}
+	delete(byKey, "")
+	for i := range s.Processes {
+		if u := byID[s.Processes[i].Device]; u != nil {
+			u.processes = append(u.processes, &s.Processes[i])
+		}
+	}
+	for i := range s.Claims {
+		if claim := &s.Claims[i]; claim.Kind != Waiting {
+			forEachClaimed(s, byKey, claim, func(u *usage) { u.claims = append(u.claims, claim) })
+		}
+	}
+	for i := range s.Ended {
+		forEachClaimed(s, byKey, &s.Ended[i], func(u *usage) { u.ended = append(u.ended, &s.Ended[i]) })
+	}
+	return byID
+}
+
+// forEachClaimed visits a claim's devices. A card that was cut up after it was
+// claimed stays claimed, instances and all.
+func forEachClaimed(s *Snapshot, byKey map[string]*usage, claim *Claim, visit func(*usage)) {
+	for _, key := range claim.Devices {
+		u := byKey[key]
+		if u == nil {
+			continue
+		}
+		visit(u)
+		if !u.device.MIGEnabled {
+			continue
+		}
+		for _, instance := range s.Instances(u.device) {
+			if part := byKey[instance.Key()]; part != nil {
+				visit(part)
+			}
+		}
+	}
+}
+
+// unknowable says why it cannot be told whether the device is in use, if so.
+func (u *usage) unknowable() string {
+	d := u.device
+	switch {
+	case d.Fault != nil:
+		return d.Fault.Cause
+	case d.Stale:
+		return "the driver is not answering"
+	case d.Sensors.ComputeMode == "prohibited":
+		return "its compute mode is set to prohibited"
+	case d.MIGEnabled:
+		return ""
+	case d.Key() == "":
+		return "the driver gives it neither a UUID nor a PCI address"
+	case !d.MemoryUsed.known && (d.ProcessesUnknown || !d.Integrated) && len(u.workers()) == 0:
+		return "its memory use cannot be read, so it may be in use"
+	case d.ProcessesUnknown && u.unexplained() <= unexplainedAllowance:
+		return "its processes cannot be listed, so it may be in use"
+	}
+	return ""
+}
+
+// workers lists the processes that make the device busy.
+func (u *usage) workers() []*Process {
+	var computing, drawing []*Process
+	var graphicsMemory uint64
+	for _, p := range u.processes {
+		switch {
+		case p.isBackground():
+		case p.Computes():
+			computing = append(computing, p)
+		default:
+			drawing = append(drawing, p)
+			graphicsMemory += p.Memory.Or(0)
+		}
+	}
+	if graphicsMemory > graphicsAllowance {
+		return append(computing, drawing...)
+	}
+	return computing
+}
+
+// explained adds up the memory of the processes that draw on the device's
+// memory, and reports whether the driver gave a figure for each.
+func (u *usage) explained() (bytes uint64, complete bool) {
+	complete = true
+	for _, part := range append([]*usage{u}, u.siblings...) {
+		for _, p := range part.processes {
+			bytes += p.Memory.Or(0)
+			complete = complete && p.Memory.known
+		}
+	}
+	return bytes, complete
+}
+
+// unexplained is the memory in use beyond what visible processes hold.
+func (u *usage) unexplained() uint64 {
+	d := u.device
+	if d.MIGEnabled || d.Integrated {
+		return 0
+	}
+	explained, _ := u.explained()
+	return d.MemoryUsed.Or(0) - min(explained, d.MemoryUsed.Or(0))
+}
+
+// occupation says what makes the device busy, or is empty when nothing does.
+func (u *usage) occupation() string {
+	workers := u.workers()
+	if len(workers) == 0 {
+		if hidden := u.unexplained(); hidden > unexplainedAllowance {
+			return text.Size(hidden) + " in use by no visible process"
+		}
+		return ""
+	}
+	var users []string
+	for _, p := range workers {
+		if !slices.Contains(users, p.Who()) {
+			users = append(users, p.Who())
+		}
+	}
+	what := strings.TrimSpace(workers[0].Program + " pid " + strconv.Itoa(workers[0].PID))
+	if len(workers) > 1 {
+		what += " and " + strconv.Itoa(len(workers)-1) + " more"
+	}
+	return text.Escape("in use by " + text.List(users) + " (" + what + ")")
+}
+
+// usedOnlyBy reports whether all that makes the device busy is the user's own.
+func (u *usage) usedOnlyBy(uid int) bool {
+	workers := u.workers()
+	_, complete := u.explained()
+	if len(workers) == 0 || complete && u.unexplained() > u.bookkeeping() {
+		return false
+	}
+	// Root in another container is somebody else.
+	return !slices.ContainsFunc(workers, func(p *Process) bool { return p.UID != Known(uid) || uid == 0 && p.Enclosed })
+}
+
+// bookkeeping is how much unexplained memory the driver's own records account
+// for. They grow with what processes allocate.
+func (u *usage) bookkeeping() uint64 {
+	explained, _ := u.explained()
+	return unexplainedAllowance + explained/50
+}
+
+// clearing reports whether what is left on the device may be a job's that has just ended.
+func (u *usage) clearing() bool {
+	return len(u.ended) > 0 && !slices.ContainsFunc(u.workers(), func(p *Process) bool { return p.StartTicks != 0 })
+}
+
+// room is the memory that is neither in use nor promised to a sharer. What the
+// asker has reserved and not spent on jobs counts as room for its jobs.
+func (u *usage) room(asker Asker, ignored func(*Claim) bool) uint64 {
+	type owner struct {
+		uid    int
+		origin string
+	}
+	type account struct{ reserved, spent, used uint64 }
+	accounts := map[owner]account{}
+	for _, part := range append([]*usage{u}, u.siblings...) {
+		for _, claim := range part.claims {
+			if ignored(claim) {
+				continue
+			}
+			who := owner{claim.UID, claim.Origin}
+			a := accounts[who]
+			if claim.Kind == Job {
+				used := part.memoryOf(func(p *Process) bool { return p.Job == claim.ID })
+				a.spent, a.used = a.spent+max(claim.Share, used), a.used+used
+			} else {
+				if a.reserved == 0 {
+					used := part.memoryOf(func(p *Process) bool { return p.Job == "" && p.UID == Known(claim.UID) })
+					a.spent, a.used = a.spent+used, a.used+used
+				}
+				a.reserved += claim.Share
+			}
+			accounts[who] = a
+		}
+	}
+	d := u.device
+	explained, _ := u.explained()
+	taken := d.MemoryReserved.Or(0) + max(d.MemoryUsed.Or(0), explained)
+	for who, a := range accounts {
+		if asker.For == Job && who == (owner{asker.UID, asker.Origin}) {
+			a.reserved = 0
+		}
+		taken += max(a.reserved, a.spent) - a.used
+	}
+	return d.MemoryTotal.Or(0) - min(taken, d.MemoryTotal.Or(0))
+}
+
+func (u *usage) memoryOf(belongs func(*Process) bool) (bytes uint64) {
+	for _, p := range u.processes {
+		if belongs(p) {
+			bytes += p.Memory.Or(0)
+		}
+	}
+	return bytes
+}
