@@ -37,7 +37,7 @@ func Join(reading *Snapshot, claims []Claim, caller Caller) *Snapshot {
 	s.Schema = Schema
 	s.Devices, s.Processes = slices.Clone(s.Devices), slices.Clone(s.Processes)
 	s.Claims, s.Ended = nil, nil
-	for _, claim := range claims {
+	for _, claim := range slices.Concat(reading.Claims, claims) {
 		claim.Yours, claim.Devices = caller.Owns(&claim), orEmptyList(claim.Devices)
 		if claim.Ended {
 			s.Ended = append(s.Ended, claim)

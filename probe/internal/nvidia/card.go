@@ -1,0 +1,211 @@
+package nvidia
+
+import (
+	"math"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+
+	"gputop/model"
+	"gputop/probe/internal/source"
+)
+
+// card is one NVML index. Only its own poll touches it, but for identity.
+type card struct {
+	target
+	index    int
+	events   nvml.EventSet
+	onOpened func()
+	// identity has the card's names as soon as they are read, in case the rest of its first poll hangs.
+	identity atomic.Pointer[model.Device]
+
+	instances  []*instance
+	migCapable bool
+	gpm        gpmSampler
+	lists      processLists
+	sensors    sensorTiers
+	second     source.Tier
+	recheck    source.Tier
+}
+
+// target is a card or an instance with its handle and latest readings.
+type target struct {
+	// handle is nil while a card is lost.
+	handle    nvml.Device
+	device    model.Device
+	occupants []occupant
+}
+
+type cardReading struct {
+	polled    bool
+	handle    nvml.Device
+	devices   []model.Device
+	processes []model.Process
+	took      time.Duration
+}
+
+func newCard(index int, events nvml.EventSet, onOpened func()) *card {
+	c := &card{index: index, events: events, onOpened: onOpened}
+	c.device = model.Device{ID: strconv.Itoa(index), Kind: model.KindGPU, Vendor: model.NVIDIA, Index: model.Known(index)}
+	return c
+}
+
+func (c *card) poll(want source.Want) cardReading {
+	now := time.Now()
+	if code := c.read(want, now); code != nvml.SUCCESS {
+		c.lose(code)
+	}
+	reading := cardReading{polled: true, handle: c.handle, devices: []model.Device{c.device}}
+	reading.processes = c.appendProcesses(nil)
+	for _, instance := range c.instances {
+		reading.devices = append(reading.devices, instance.device)
+		reading.processes = instance.appendProcesses(reading.processes)
+	}
+	reading.took = time.Since(now)
+	return reading
+}
+
+// read makes the calls that are due. It returns a code other than SUCCESS when the card is out of reach.
+func (c *card) read(want source.Want, now time.Time) nvml.Return {
+	everySecond := c.second.Due(now, time.Second, want.Fresh)
+	if everySecond {
+		if code := c.open(c.recheck.Due(now, 5*time.Second, want.Fresh)); code != nvml.SUCCESS {
+			return code
+		}
+	}
+	if c.handle == nil {
+		return nvml.SUCCESS
+	}
+	before := c.device.MemoryUsed
+	if code := c.readMemory(); isLost(code) {
+		return code
+	}
+	if everySecond && c.migCapable {
+		c.findInstances()
+	}
+	if c.device.MIGEnabled {
+		c.readInstances(want, everySecond)
+	} else {
+		if code := c.readUtilization(want); code == nvml.ERROR_GPU_IS_LOST {
+			return code
+		}
+		if everySecond || before != c.device.MemoryUsed {
+			c.readProcesses(before, everySecond, want.Load)
+		}
+	}
+	c.readSensors(want, now)
+	return nvml.SUCCESS
+}
+
+// open looks the handle up, and reads the constants if it is another card's than before.
+func (c *card) open(compareUUID bool) nvml.Return {
+	handle, code := ask(with(nvml.DeviceGetHandleByIndex, c.index), "nvmlDeviceGetHandleByIndex_v2", "nvmlDeviceGetHandleByIndex")
+	if code != nvml.SUCCESS {
+		return code
+	}
+	same := c.handle != nil && rawHandle(handle) == rawHandle(c.handle)
+	if same && !compareUUID {
+		return nvml.SUCCESS
+	}
+	uuid, code := ask(handle.GetUUID, "nvmlDeviceGetUUID")
+	if code != nvml.SUCCESS && !isAbsent(code) {
+		// Without its UUID, claims on the card would go unseen.
+		return code
+	}
+	if !same || uuid != c.device.UUID {
+		c.identify(handle, uuid)
+	}
+	return nvml.SUCCESS
+}
+
+func (c *card) identify(handle nvml.Device, uuid string) {
+	c.dropInstances()
+	c.target = target{handle: handle, device: c.names()}
+	c.migCapable, c.sensors = true, sensorTiers{}
+	d := &c.device
+	d.UUID = uuid
+	d.Name = optional(handle.GetName, "nvmlDeviceGetName").Or("")
+	d.Minor = optional(handle.GetMinorNumber, "nvmlDeviceGetMinorNumber")
+	d.PCI = model.Optional[model.PCIAddress]{}
+	if info, known := optional(handle.GetPciInfo, "nvmlDeviceGetPciInfo_v3", "nvmlDeviceGetPciInfo_v2", "nvmlDeviceGetPciInfo").Get(); known {
+		d.PCI = model.Known(pciAddress(info))
+	}
+	named := c.names()
+	if c.identity.Swap(&named) == nil {
+		c.onOpened()
+	}
+	if c.events != nil {
+		// A card that has no events simply never reports one.
+		handle.RegisterEvents(nvml.EventTypeXidCriticalError, c.events)
+	}
+}
+
+func pciAddress(info nvml.PciInfo) model.PCIAddress {
+	for _, field := range [][]int8{info.BusId[:], info.BusIdLegacy[:]} {
+		var spelled []byte
+		for i := 0; i < len(field) && field[i] != 0; i++ {
+			spelled = append(spelled, byte(field[i]))
+		}
+		if address, err := model.ParsePCIAddress(string(spelled)); err == nil {
+			return address
+		}
+	}
+	return model.PCIAddress{Domain: info.Domain, Bus: uint8(info.Bus), Device: uint8(info.Device)}
+}
+
+// names is the device without any readings.
+func (c *card) names() model.Device {
+	d := &c.device
+	return model.Device{ID: d.ID, Kind: d.Kind, Vendor: d.Vendor, Index: d.Index, UUID: d.UUID, PCI: d.PCI, Minor: d.Minor, Name: d.Name}
+}
+
+// lose keeps the card's names and forgets everything else, its handle above all.
+func (c *card) lose(code nvml.Return) {
+	c.dropInstances()
+	c.target = target{device: c.names()}
+	c.device.Fault = faultFor(code)
+}
+
+// readMemory prefers the call that tells the driver's reservation from use.
+func (t *target) readMemory() nvml.Return {
+	d := &t.device
+	d.MemoryUsed, d.MemoryTotal, d.MemoryReserved = model.Optional[uint64]{}, model.Optional[uint64]{}, model.Optional[uint64]{}
+	memory, code := ask(t.handle.GetMemoryInfo_v2, "nvmlDeviceGetMemoryInfo_v2")
+	if code == nvml.SUCCESS {
+		d.MemoryReserved = model.Known(memory.Reserved)
+	} else if code != nvml.ERROR_GPU_IS_LOST {
+		plain, plainCode := ask(t.handle.GetMemoryInfo, "nvmlDeviceGetMemoryInfo")
+		if plainCode != nvml.ERROR_FUNCTION_NOT_FOUND {
+			memory.Used, memory.Total, code = plain.Used, plain.Total, plainCode
+		}
+	}
+	if code == nvml.SUCCESS && memory.Total != 0 && memory.Total != math.MaxUint64 && memory.Used != math.MaxUint64 {
+		d.MemoryUsed, d.MemoryTotal = model.Known(memory.Used), model.Known(memory.Total)
+	}
+	// Only a GPU without memory of its own has none to report.
+	d.Integrated = code == nvml.ERROR_NOT_SUPPORTED && d.Kind == model.KindGPU && !d.MIGEnabled
+	return code
+}
+
+func (c *card) readUtilization(want source.Want) nvml.Return {
+	d := &c.device
+	d.Utilization, d.Sensors.MemoryActivity, d.UtilizationNote = model.Optional[int]{}, model.Optional[int]{}, ""
+	if !want.Load {
+		return nvml.SUCCESS
+	}
+	rates, code := ask(c.handle.GetUtilizationRates, "nvmlDeviceGetUtilizationRates")
+	switch {
+	case code != nvml.SUCCESS:
+		d.UtilizationNote = "the driver does not report it (" + describe(code) + ")"
+	case rates.Gpu > 100:
+		d.UtilizationNote = "the driver reports an impossible figure"
+	default:
+		d.Utilization = model.Known(int(rates.Gpu))
+		if rates.Memory <= 100 {
+			d.Sensors.MemoryActivity = model.Known(int(rates.Memory))
+		}
+	}
+	return code
+}

@@ -1,0 +1,122 @@
+package procfs
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gputop/internal/proc"
+	"gputop/model"
+)
+
+// environment is a process's starting environment.
+type environment []string
+
+func (e environment) lookup(name string) (string, bool) {
+	for _, pair := range e {
+		if len(pair) > len(name) && pair[len(name)] == '=' && strings.HasPrefix(pair, name) {
+			return pair[len(name)+1:], true
+		}
+	}
+	return "", false
+}
+
+func (e environment) get(name string) string {
+	value, _ := e.lookup(name)
+	return value
+}
+
+// intact is false when a process has written its title over the start of its environment.
+func (e environment) intact() bool {
+	if len(e) == 0 {
+		return false
+	}
+	name, _, assigns := strings.Cut(e[0], "=")
+	return assigns && name != "" && !strings.Contains(name, " ") && !slices.Contains(e, "")
+}
+
+// surroundings is what a process runs inside.
+type surroundings struct {
+	owner          model.Owner
+	mountNamespace string
+	environment    environment
+}
+
+func readSurroundings(fs proc.FS, pid int) surroundings {
+	cgroups, _ := fs.Read(pid, "cgroup")
+	s := surroundings{owner: parseOwner(string(cgroups)), mountNamespace: fs.Link(pid, "ns/mnt")}
+	if e := environment(fs.Strings(pid, "environ")); e.intact() {
+		s.environment = e
+	}
+	return s
+}
+
+func (t *Table) readSetting(p *model.Process) {
+	around := readSurroundings(t.fs, p.PID)
+	p.Owner = around.owner
+	if !isNumber(p.Owner.SlurmJob) {
+		p.Owner.SlurmJob = cmp.Or(around.environment.get("SLURM_JOB_ID"), t.jobFromStepDaemon(p.Ancestors), p.Owner.SlurmJob)
+	}
+	inOtherContainer := around.owner.Container != t.self.owner.Container
+	p.Enclosed = inOtherContainer
+	if around.environment == nil {
+		return
+	}
+	setting := &model.Setting{Mask: model.MaskFrom(around.environment.lookup), Job: around.environment.get("GPUTOP_JOB")}
+	p.Setting = setting
+	if inOtherContainer || around.mountNamespace != t.self.mountNamespace {
+		setting.Grant = containerGrant(t.fs.Path(p.PID, "root/dev"), around.environment)
+		p.Enclosed = inOtherContainer || setting.Grant != nil
+	}
+	if !p.Enclosed && p.Owner.SlurmJob != "" && p.Owner.SlurmJob != t.self.environment.get("SLURM_JOB_ID") {
+		// Slurm restarts the mask at 0 only where it also hides the other cards.
+		granted := cmp.Or(around.environment.get("SLURM_STEP_GPUS"), around.environment.get("SLURM_JOB_GPUS"))
+		if granted != setting.Mask.CUDA.Or("") && (granted != "" || around.owner.SlurmJob != "") {
+			p.Enclosed, setting.Grant, setting.GrantGuessed = true, model.SplitNames(granted), true
+		}
+	}
+}
+
+// containerGrant lists a container's cards by its device files, or else by what it asked the runtime for.
+func containerGrant(devFolder string, e environment) []string {
+	asked := model.SplitNames(e.get("NVIDIA_VISIBLE_DEVICES"))
+	if slices.ContainsFunc(asked, func(name string) bool { return strings.HasPrefix(name, "MIG-") || strings.Contains(name, ":") }) {
+		return asked
+	}
+	var files []string
+	for _, family := range []struct{ folder, prefix string }{{"", "nvidia"}, {"/dri", "renderD"}} {
+		entries, _ := os.ReadDir(devFolder + family.folder)
+		for _, entry := range entries {
+			if minor, isCard := strings.CutPrefix(entry.Name(), family.prefix); isCard && isNumber(minor) {
+				files = append(files, "/dev"+family.folder+"/"+entry.Name())
+			}
+		}
+		if files != nil {
+			return files
+		}
+	}
+	if len(asked) == 0 || asked[0] == "void" || asked[0] == "none" {
+		return nil
+	}
+	return asked
+}
+
+// jobFromStepDaemon reads the job number from a title like "slurmstepd: [123.0]".
+func (t *Table) jobFromStepDaemon(ancestors []model.Ancestor) string {
+	for _, ancestor := range ancestors {
+		if ancestor.Program == "slurmstepd" {
+			_, step, _ := strings.Cut(strings.Join(t.fs.Strings(ancestor.PID, "cmdline"), " "), "[")
+			if job, _, _ := strings.Cut(step, "."); isNumber(job) {
+				return job
+			}
+		}
+	}
+	return ""
+}
+
+func isNumber(s string) bool {
+	_, err := strconv.ParseUint(s, 10, 64)
+	return err == nil
+}

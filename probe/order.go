@@ -1,0 +1,65 @@
+package probe
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"gputop/model"
+	"gputop/probe/internal/cuda"
+	"gputop/probe/internal/source"
+)
+
+// A command waits this long for libcuda before it settles for a guess.
+const orderPatience = 8 * time.Second
+
+// orderQuery asks libcuda for its order of the cards in the background, once for each set of cards.
+type orderQuery struct {
+	task   source.Task[model.CUDAOrder]
+	stop   context.CancelFunc
+	cards  []string
+	latest model.CUDAOrder
+}
+
+func (q *orderQuery) ask(s *model.Snapshot) {
+	cards := model.Keys(s.Cards(model.NVIDIA))
+	if q.task.Running() || slices.Equal(cards, q.cards) || !s.NeedsCUDAOrder() {
+		return
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	q.cards, q.stop, q.latest = cards, stop, model.CUDAOrder{}
+	q.task.Start(func() model.CUDAOrder {
+		defer stop()
+		return cuda.DefaultOrder(ctx)
+	})
+}
+
+func (q *orderQuery) answer(deadline time.Time) model.CUDAOrder {
+	if order, done := q.task.Collect(deadline); done {
+		q.latest = order
+	}
+	return q.latest
+}
+
+func (q *orderQuery) await(ctx context.Context, onWait func(string)) model.CUDAOrder {
+	for q.task.Running() && ctx.Err() == nil {
+		waited := time.Since(q.task.Started())
+		if waited > orderPatience {
+			return model.CUDAOrder{Asked: true}
+		}
+		if waited > quietWait && onWait != nil {
+			onWait("waiting for libcuda to say how it numbers the cards")
+			onWait = nil
+		}
+		q.answer(time.Now().Add(readStep))
+	}
+	return q.latest
+}
+
+// cancel ends a child that still holds the driver.
+func (q *orderQuery) cancel() {
+	if q.task.Running() {
+		q.stop()
+		*q = orderQuery{}
+	}
+}
