@@ -1,0 +1,68 @@
+package themes
+
+import "charm.land/lipgloss/v2"
+
+// Names lists the built-in themes, the default first.
+func Names() []string { return []string{"dark", "light", "colorblind", "ansi", "mono"} }
+
+// builtIn keeps to the 256-colour palette: ssh does not forward COLORTERM, and
+// a colour from the palette takes half the bytes. Themes with shades of their
+// own paint the background, since the terminal is never asked for its own.
+func builtIn(name string) (theme Theme, found bool) {
+	theme.name = name
+	switch name {
+	case "dark":
+		theme.rich, theme.basic = dark(), terminalColors()
+	case "light":
+		theme.rich, theme.basic = light(), terminalColors()
+		theme.basic[Accent], theme.basic[Warning] = lipgloss.Blue, lipgloss.Magenta
+	case "colorblind":
+		theme.rich, theme.basic = dark(), terminalColors()
+		// Blue against orange and yellow survives the common kinds of colour blindness.
+		theme.rich.set(map[Role]lipgloss.ANSIColor{
+			Accent: 153, Free: 39, Yours: 225, Warning: 227, Danger: 208,
+			Low: 32, Medium: 117, High: 229, Memory: 175, Power: 227, Temperature: 208,
+		})
+		theme.basic[Free], theme.basic[Danger] = lipgloss.BrightBlue, lipgloss.BrightYellow
+		theme.basic[Low], theme.basic[Medium] = lipgloss.Blue, lipgloss.Cyan
+	case "ansi":
+		theme.rich, theme.basic = terminalColors(), terminalColors()
+	case "mono":
+	default:
+		return Theme{}, false
+	}
+	return theme, true
+}
+
+func dark() (p palette) {
+	p.set(map[Role]lipgloss.ANSIColor{
+		Text: 253, Background: 233, Muted: 246, Border: 239, Accent: 75, Selection: 237, Band: 235,
+		Free: 114, Yours: 183, Warning: 221, Danger: 203,
+		Low: 37, Medium: 78, High: 185, Memory: 105, Power: 179, Temperature: 209,
+	})
+	return p
+}
+
+func light() (p palette) {
+	p.set(map[Role]lipgloss.ANSIColor{
+		Text: 235, Background: 231, Muted: 241, Border: 250, Accent: 25, Selection: 189, Band: 255,
+		Free: 28, Yours: 91, Warning: 130, Danger: 160,
+		Low: 31, Medium: 35, High: 136, Memory: 62, Power: 136, Temperature: 166,
+	})
+	return p
+}
+
+func terminalColors() palette {
+	return palette{
+		Border: lipgloss.BrightBlack, Accent: lipgloss.Cyan,
+		Free: lipgloss.Green, Yours: lipgloss.Magenta, Warning: lipgloss.Yellow, Danger: lipgloss.Red,
+		Low: lipgloss.Cyan, Medium: lipgloss.Green, High: lipgloss.Yellow,
+		Memory: lipgloss.Blue, Power: lipgloss.Yellow, Temperature: lipgloss.Red,
+	}
+}
+
+func (p *palette) set(colors map[Role]lipgloss.ANSIColor) {
+	for role, shade := range colors {
+		p[role] = shade
+	}
+}

@@ -1,0 +1,139 @@
+package themes
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"image/color"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"charm.land/lipgloss/v2"
+
+	"gputop/internal/text"
+	"gputop/internal/userfile"
+)
+
+const (
+	fileEnding  = ".toml"
+	fileVersion = 1
+)
+
+type themeFile struct {
+	Version *int           `toml:"version"`
+	Base    string         `toml:"base"`
+	Colors  map[string]any `toml:"colors"`
+	Glyphs  struct {
+		Corners string `toml:"corners"`
+		Graphs  string `toml:"graphs"`
+	} `toml:"glyphs"`
+}
+
+// Load finds a theme. The name is empty for the default, one of Names, the name
+// of a file in userDir without its ".toml", or a path that ends in ".toml".
+// A mistake in a file is reported with its path, line and key.
+func Load(name, userDir string) (Theme, error) {
+	if theme, found := builtIn(strings.ToLower(cmp.Or(name, Names()[0]))); found {
+		return theme, nil
+	}
+	if strings.HasSuffix(strings.ToLower(name), fileEnding) {
+		return readFile(name)
+	}
+	if userDir != "" {
+		theme, err := readFile(filepath.Join(userDir, name+fileEnding))
+		if !errors.Is(err, fs.ErrNotExist) {
+			return theme, err
+		}
+	}
+	return Theme{}, fmt.Errorf("there is no theme %q: choose %s, or give the path of a %s file",
+		text.Shorten(name, 40), text.Escape(strings.Join(append(Names(), userThemes(userDir)...), ", ")), fileEnding)
+}
+
+func userThemes(dir string) (names []string) {
+	entries, _ := os.ReadDir(dir) // Most people have no such folder.
+	for _, entry := range entries {
+		if name, isTheme := strings.CutSuffix(entry.Name(), fileEnding); isTheme {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func readFile(path string) (Theme, error) {
+	var content themeFile
+	file, err := userfile.ReadTOML(path, &content)
+	// A later version may have keys that this one does not know, so it is named first.
+	if content.Version != nil && *content.Version != fileVersion {
+		return Theme{}, file.Complain("version", fmt.Errorf("this gputop reads version %d, not %d", fileVersion, *content.Version))
+	}
+	if err != nil {
+		return Theme{}, err
+	}
+	theme, found := builtIn(cmp.Or(tidy(content.Base), Names()[0]))
+	if !found {
+		return Theme{}, file.Complain("base", notOneOf(content.Base, Names()...))
+	}
+	theme.name = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	for _, key := range slices.Sorted(maps.Keys(content.Colors)) {
+		role := slices.Index(roleKeys[:], tidy(key))
+		if role < 0 {
+			return Theme{}, file.Complain("colors."+key, errors.New("unknown key; the colours are "+strings.Join(roleKeys[:], ", ")))
+		}
+		shade, err := parseColor(content.Colors[key])
+		if err != nil {
+			return Theme{}, file.Complain("colors."+key, err)
+		}
+		theme.rich[role], theme.basic[role] = shade, shade
+	}
+	if theme.square, err = either(content.Glyphs.Corners, "round", "square"); err != nil {
+		return Theme{}, file.Complain("glyphs.corners", err)
+	}
+	if theme.blockGraphs, err = either(content.Glyphs.Graphs, "braille", "blocks"); err != nil {
+		return Theme{}, file.Complain("glyphs.graphs", err)
+	}
+	return theme, nil
+}
+
+func tidy(word string) string { return strings.ToLower(strings.TrimSpace(word)) }
+
+func either(value, usual, other string) (isOther bool, err error) {
+	if word := cmp.Or(tidy(value), usual); word == usual || word == other {
+		return word == other, nil
+	}
+	return false, notOneOf(value, usual, other)
+}
+
+func notOneOf(value string, choices ...string) error {
+	return fmt.Errorf("%q is not one of %s", text.Shorten(value, 40), strings.Join(choices, ", "))
+}
+
+// parseColor gives nil for "default", the terminal's own colour.
+func parseColor(value any) (shade color.Color, err error) {
+	word := tidy(fmt.Sprint(value))
+	if word == "default" {
+		return shade, nil
+	}
+	names := []string{"black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"}
+	plain, bright := strings.CutPrefix(word, "bright")
+	if number := slices.Index(names, strings.TrimLeft(plain, "-_ ")); number >= 0 {
+		if bright {
+			number += len(names)
+		}
+		return lipgloss.Color(strconv.Itoa(number)), nil
+	}
+	if number, err := strconv.ParseUint(word, 10, 8); err == nil && len(word) <= len("255") {
+		return lipgloss.Color(strconv.FormatUint(number, 10)), nil
+	}
+	if digits, isHex := strings.CutPrefix(word, "#"); isHex && (len(digits) == 3 || len(digits) == 6) {
+		if _, err := strconv.ParseUint(digits, 16, 32); err == nil {
+			return lipgloss.Color(word), nil
+		}
+	}
+	return nil, fmt.Errorf(`%q is not a colour: write "#5fafff", a number up to 255, a name like "bright-blue", or "default"`,
+		text.Shorten(word, 40))
+}

@@ -1,0 +1,156 @@
+package ui
+
+import (
+	"errors"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"gputop/internal/desk"
+	"gputop/internal/text"
+	"gputop/model"
+	"gputop/ui/internal/canvas"
+)
+
+// targets are the devices that a key acts on. A split card stands for its instances.
+func (a *app) targets() (devices []*model.Device) {
+	s := a.host.snapshot
+	var named []*model.Device
+	switch at := a.focused().(type) {
+	case *deviceDetails:
+		named = append(named, at.device(s))
+	case *claimsPane:
+		if row, found := at.current(); found {
+			for _, key := range row.Devices {
+				named = append(named, s.DeviceByKey(key))
+			}
+		}
+	default:
+		named = a.host.main.devices.chosen(s)
+	}
+	for _, d := range s.Assignable(slices.DeleteFunc(named, func(d *model.Device) bool { return d == nil })) {
+		if !slices.Contains(devices, d) {
+			devices = append(devices, d)
+		}
+	}
+	return devices
+}
+
+func (a *app) clearMarks() { a.host.main.devices.marks = nil }
+
+func (a *app) reserve() { a.reserveFor(a.targets(), 0, "") }
+
+func (a *app) reserveFor(devices []*model.Device, length time.Duration, note string) {
+	actions, keys := a.host.desk, model.Keys(devices)
+	a.act("Reserving "+labelsOf(devices), func() (desk.Outcome, error) { return actions.Reserve(keys, length, note) }, nil)
+}
+
+func (a *app) release() {
+	actions, devices := a.host.desk, a.targets()
+	a.act("Releasing "+labelsOf(devices), func() (desk.Outcome, error) { return actions.Release(model.Keys(devices)) }, (*app).clearMarks)
+}
+
+// reserveDialog asks how long a reservation lasts and what it is for.
+type reserveDialog struct {
+	form
+	devices []*model.Device
+}
+
+func (a *app) openReserveDialog() {
+	length := &field{label: "For", text: newTextField("", "the usual time, or 90m, 1h30m, 2d")}
+	note := &field{label: "Note", text: newTextField("", "what it is for; everyone can read it")}
+	d := &reserveDialog{devices: a.targets()}
+	for i := range a.host.snapshot.Claims {
+		if claim := &a.host.snapshot.Claims[i]; claim.Yours && claim.Kind == model.Reservation && claim.Holds(d.devices[0]) {
+			note.text.set(claim.Note)
+		}
+	}
+	d.form = form{fields: []*field{length, note}, submit: func(a *app) {
+		var lasts time.Duration
+		if typed := strings.TrimSpace(length.text.value()); typed != "" {
+			var err error
+			if lasts, err = text.ParseDuration(typed); err != nil {
+				d.problem = err.Error()
+				return
+			}
+		}
+		a.reserveFor(d.devices, lasts, strings.TrimSpace(note.text.value()))
+	}}
+	a.dialog = d
+}
+
+func (d *reserveDialog) scope() scope { return inForm }
+
+func (d *reserveDialog) draw(s *scene, r canvas.Region) {
+	width := min(60, r.W-4)
+	d.drawFields(s, s.window(r, "Reserve or renew "+labelsOf(d.devices), width, d.height(width)))
+}
+
+// copyText also shows the text, since a terminal may drop it without a word.
+func (a *app) copyText(what, content string, notices ...string) {
+	content = strings.TrimRight(content, "\n")
+	a.console.Copy(content)
+	a.message = message{words: what + " sent to the clipboard. You can also select it here:", style: good, notices: notices, selectable: content}
+}
+
+func (a *app) copyExport(devices []*model.Device, format string) {
+	s := a.host.snapshot
+	line, err := a.host.desk.Export(s, model.Keys(devices), format)
+	if err != nil {
+		a.refuse(err.Error())
+		return
+	}
+	var notices []string
+	for _, d := range devices {
+		mine := slices.ContainsFunc(s.Claims, func(claim model.Claim) bool { return claim.Yours && claim.Holds(d) })
+		if d.State != model.StateFree && !mine && len(notices) < 3 {
+			notices = append(notices, d.Label()+" is not free: "+d.StateReason)
+		}
+	}
+	a.copyText("Export for "+labelsOf(devices), line, notices...)
+}
+
+func (a *app) copyUsualExport() { a.copyExport(a.targets(), a.host.desk.Formats()[0]) }
+
+func (a *app) openExportMenu() {
+	h, devices := a.host, a.targets()
+	formats := h.desk.Formats()
+	m := newMenu("Export "+labelsOf(devices), formats, 0, func(a *app, index int) { a.copyExport(devices, formats[index]) })
+	m.preview = func(index int) string {
+		line, err := h.desk.Export(h.snapshot, model.Keys(devices), formats[index])
+		if err != nil {
+			return err.Error()
+		}
+		return line
+	}
+	a.dialog = m
+}
+
+func (a *app) openShell() {
+	actions, devices := a.host.desk, a.targets()
+	greeting := text.Escape("gputop: this shell has " + labelsOf(devices) + ". Type exit to go back.")
+	a.message = message{words: "Starting a shell…", style: muted}
+	a.enqueue(func() result {
+		shell, err := actions.Shell(model.Keys(devices))
+		return func(a *app) {
+			if err != nil {
+				a.refuse(err.Error())
+				return
+			}
+			a.host.trends.interrupt()
+			a.commands = append(a.commands, a.console.Shell(shell, greeting, shellEnded))
+		}
+	})
+}
+
+func shellEnded(err error) result {
+	return func(a *app) {
+		// A shell ends with the status of its last command, which is no failure of ours.
+		if _, ran := errors.AsType[*exec.ExitError](err); err != nil && !ran {
+			a.refuse("The shell did not start: " + err.Error())
+		} else {
+			a.say("The shell has ended.")
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package ui
+
+import (
+	"strconv"
+	"time"
+
+	"gputop/internal/text"
+	"gputop/model"
+	"gputop/ui/internal/canvas"
+)
+
+const expiryWarning = 15 * time.Minute
+
+// alert is something to know at once.
+type alert struct {
+	words  string
+	style  canvas.Style
+	kind   string
+	remedy string
+}
+
+// alerts lists all there is to know, the most pressing first.
+func (h *host) alerts() (alerts []alert) {
+	s := h.snapshot
+	switch {
+	case h.paused:
+		alerts = append(alerts, alert{"Paused: the view is frozen and the driver is let go. Press p to go on.", warning, "paused", ""})
+	case h.stale() && h.started():
+		alerts = append(alerts, alert{"Out of date: " + h.frame.Waiting, danger, "stale", ""})
+	}
+	for i := range s.Claims {
+		claim := &s.Claims[i]
+		if end, ends := claim.Expires.Get(); ends && claim.Yours && claim.Kind == model.Reservation && end.Sub(s.Time) < expiryWarning {
+			alerts = append(alerts, alert{
+				"Your reservation of GPU " + idsOf(s, claim.Devices) + " ends in " + minutes(end.Sub(s.Time)) + ". Press r on it to renew.",
+				warning, "expiry", "",
+			})
+		}
+	}
+	for i := range s.Findings {
+		f := &s.Findings[i]
+		words := f.Message
+		if f.Certainty == model.Likely {
+			words = "Likely: " + words
+		}
+		alerts = append(alerts, alert{words, findingStyle(f.Kind), string(f.Kind), f.Remedy})
+	}
+	for _, words := range s.Warnings {
+		alerts = append(alerts, alert{words, warning, "warning", ""})
+	}
+	if s.Partial != "" {
+		alerts = append(alerts, alert{"Partial view: " + s.Partial, muted, "partial", ""})
+	}
+	if h.frame.Stretched > 0 {
+		alerts = append(alerts, alert{"The driver is too slow for the interval, so readings come less often.", muted, "slow", ""})
+	}
+	if why := h.desk.ReadOnly(); why != "" {
+		alerts = append(alerts, alert{"Read-only: " + why, muted, "read-only", ""})
+	}
+	return alerts
+}
+
+func bannerRows(screenHeight int) int { return min(max((screenHeight-10)/12, 1), 3) }
+
+// drawBanner returns what is left of r under the banner.
+func drawBanner(s *scene, r canvas.Region) canvas.Region {
+	alerts := s.alerts()
+	banner, rest := r.SplitTop(min(len(alerts), bannerRows(s.screen.H)))
+	for y, alert := range alerts[:banner.H] {
+		line := banner.Row(y)
+		if more := len(alerts) - banner.H; more > 0 && y == banner.H-1 {
+			count := " +" + strconv.Itoa(more)
+			if line.W >= 100 {
+				count = " " + text.Count(more, "other") + " on page 4 "
+			}
+			line = line.PutRight(count, muted)
+		}
+		line.From(1).Put("!", alert.style|bold).From(1).Put(alert.words, alert.style)
+	}
+	s.spots.onClick(banner, func(a *app, _ int) { a.showPage(findingsPage) })
+	return rest
+}

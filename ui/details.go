@@ -1,0 +1,147 @@
+package ui
+
+import (
+	"gputop/ui/internal/canvas"
+)
+
+// fact is a labelled value on a details page, or with no value a heading.
+type fact struct {
+	label, value string
+	style        canvas.Style
+	// masked is set where value hides a secret.
+	masked bool
+}
+
+func (f fact) same(other fact) bool { return f.label == other.label }
+
+func factOf(label, value string) fact {
+	value, style := styled(value)
+	return fact{label: label, value: value, style: style}
+}
+
+// details is a page of facts, any of which can be copied, beside graphs.
+type details struct {
+	list[fact]
+	// firstLine is the scroll position. A fact may take many lines.
+	firstLine int
+	// within is how far down the cursor's fact is scrolled when it is taller than the page.
+	within, overhang int
+}
+
+func (d *details) replacesPage() {}
+
+func (d *details) facts() *details { return d }
+
+// move skips headings, and goes through a fact that is too tall before leaving it.
+func (d *details) move(rows int) {
+	const step = 2
+	if rows > 0 && d.within < d.overhang && rows < len(d.rows) || rows < 0 && d.within > 0 && -rows < len(d.rows) {
+		d.within = min(max(d.within+rows*step, 0), d.overhang)
+		return
+	}
+	d.within = 0
+	d.list.move(rows)
+	if row, found := d.current(); found && row.value == "" {
+		if rows < 0 && d.at > 0 {
+			d.list.move(-1)
+		} else {
+			d.list.move(1)
+		}
+	}
+}
+
+func (d *details) draw(s *scene, r canvas.Region, title string, facts []fact, graphs []graph) {
+	const sideBySideFrom, factsWidth = 110, 62
+	d.replace(facts)
+	line, inside := s.panel(r, max(s.roomyChrome(), ruled), faint)
+	captionRight(caption(line, title, accent|bold), s.spanWords(), muted)
+	var plots canvas.Region
+	columns, rows := 1, len(graphs)
+	if inside.W >= sideBySideFrom {
+		inside, plots = inside.SplitLeft(max(factsWidth, inside.W*2/5))
+	} else if inside.H >= 14 {
+		plots, inside = inside.SplitTop(inside.H*2/5 + 1)
+		plots, _ = plots.SplitTop(plots.H - 1)
+		if columns, rows = len(graphs), 1; len(graphs) == 4 {
+			columns, rows = 2, 2
+		}
+	}
+	for i, g := range graphs {
+		g.draw(s, plots.Inset(1, 0).Tile(i, columns, rows, 2))
+	}
+	d.drawFacts(s, inside)
+}
+
+func (d *details) drawFacts(s *scene, r canvas.Region) {
+	type factLine struct {
+		index int
+		words string
+		first bool
+	}
+	labelWidth := widest(d.rows, min(r.W/3, 22), func(f fact) string { return f.label }) + 2
+	var lines []factLine
+	var cursorFrom, cursorTo int
+	for index, f := range d.rows {
+		if f.value == "" && index > 0 {
+			lines = append(lines, factLine{index: -1})
+		}
+		if index == d.at {
+			cursorFrom = len(lines)
+		}
+		if canvas.Width(f.label) >= labelWidth {
+			lines = append(lines, factLine{index: index, first: true})
+		}
+		for n, words := range canvas.Wrap(f.value, r.W-gutter-labelWidth-1) {
+			lines = append(lines, factLine{index, words, n == 0 && canvas.Width(f.label) < labelWidth})
+		}
+		if index == d.at {
+			cursorTo = len(lines)
+		}
+	}
+	d.visible, d.overhang = r.H, max(cursorTo-cursorFrom-r.H, 0)
+	d.firstLine = min(max(d.firstLine, cursorTo-r.H), cursorFrom) + min(d.within, d.overhang)
+	d.firstLine = max(min(d.firstLine, len(lines)-r.H), 0)
+	inView := lines[d.firstLine:min(d.firstLine+r.H, len(lines))]
+	for y, line := range inView {
+		if line.index < 0 {
+			continue
+		}
+		f, row := d.rows[line.index], r.Row(y)
+		if line.first && f.value == "" {
+			row.From(gutter).Put(f.label, accent|bold)
+		} else if line.first {
+			row.From(gutter).Put(f.label, muted)
+		}
+		row.From(gutter+labelWidth).Put(line.words, f.style)
+		if line.index == d.at {
+			row.Put(unless(!line.first, ">"), accent|bold)
+			s.highlight(row.Sub(0, 0, row.W-1, 1), row.W)
+		}
+	}
+	drawScrollbar(r, d.firstLine, len(lines))
+	s.spots.onClick(r, func(_ *app, y int) {
+		if y < len(inView) && inView[y].index >= 0 {
+			d.at, d.within = inView[y].index, 0
+		}
+	})
+}
+
+func (a *app) currentFact() fact {
+	f, _ := a.dialog.(interface{ facts() *details }).facts().current()
+	return f
+}
+
+func uncopyable(a *app) string {
+	switch f := a.currentFact(); {
+	case f.masked:
+		return "This value is masked. Press v to show it first."
+	case f.value == "" || f.value == unknown:
+		return "There is no value here to copy."
+	}
+	return ""
+}
+
+func (a *app) copyFact() {
+	f := a.currentFact()
+	a.copyText(f.label, f.value)
+}

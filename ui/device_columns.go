@@ -1,0 +1,275 @@
+package ui
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"gputop/internal/text"
+	"gputop/model"
+	"gputop/themes"
+	"gputop/ui/internal/canvas"
+	"gputop/ui/internal/chart"
+)
+
+const (
+	never          = math.MaxInt
+	clocksFrom     = 128
+	fullNamesFrom  = 190
+	hotTemperature = 85
+)
+
+func deviceColumns(s *scene, rows []deviceRow, width int, allOld bool) []column[deviceRow] {
+	s.wanted.Clocks = s.wanted.Clocks || width >= clocksFrom
+	sparkFrom := 70
+	utilizationMeterFrom := 150
+	return slices.Concat(nameColumns(rows, width), []column[deviceRow]{
+		{title: "UTIL", width: 5, most: 16, from: sparkFrom, chart: true, draw: func(cell canvas.Region, row deviceRow) {
+			drawUtilizationTrend(s, cell, row)
+		}},
+		{width: 6, most: 16, from: utilizationMeterFrom, chart: true, draw: func(cell canvas.Region, row deviceRow) {
+			if load, known := row.Utilization.Get(); known {
+				chart.Meter(cell, float64(load), 100, chart.Load)
+			}
+		}},
+		figures(unless(width >= sparkFrom, "UTIL"), 4, 40, func(row deviceRow) (string, canvas.Style) {
+			return styled(shown(row.Utilization, percent))
+		}),
+		{title: "MEMORY", width: 6, most: 16, from: 96, chart: true, draw: func(cell canvas.Region, row deviceRow) {
+			if used, known := row.MemoryUsed.Get(); known && row.MemoryTotal.IsKnown() {
+				chart.Meter(cell, float64(used), float64(row.MemoryTotal.Or(0)), chart.Solid(themes.Memory))
+			}
+		}},
+		figures(unless(width >= 96, "MEMORY"), memoryWidth(rows), 41, func(row deviceRow) (string, canvas.Style) {
+			if !row.MemoryUsed.IsKnown() {
+				return unknown, muted
+			}
+			return outOf(row.MemoryUsed, row.MemoryTotal, text.Size), plain
+		}),
+	}, sensorColumns(rows, width), []column[deviceRow]{
+		{title: "HELD BY", width: 12, most: 22, from: 30, draw: func(cell canvas.Region, row deviceRow) {
+			drawHolder(s.snapshot, cell, row, row.Stale || allOld)
+		}},
+	})
+}
+
+func unless(hidden bool, title string) string {
+	if hidden {
+		return ""
+	}
+	return title
+}
+
+// memoryWidth is room for any use, so that columns stay put as it changes.
+func memoryWidth(rows []deviceRow) int {
+	return len("204M/") + widest(rows, 5, func(row deviceRow) string { return shown(row.MemoryTotal, text.Size) })
+}
+
+// nameColumns are the four names, which go last when room is short, and the model.
+func nameColumns(rows []deviceRow, width int) []column[deviceRow] {
+	uuid, spellPCI := shortUUIDs(rows), model.PCIAddress.Short
+	if width >= fullNamesFrom {
+		uuid, spellPCI = func(row deviceRow) string { return row.UUID }, model.PCIAddress.String
+	}
+	pci := func(row deviceRow) string { return shown(row.PCI, spellPCI) }
+	longestModel := widest(rows, 28, func(row deviceRow) string { return modelOf(row, math.MaxInt) })
+	return []column[deviceRow]{
+		words("GPU", widest(rows, 20, func(row deviceRow) string { return row.ID }), 0, func(row deviceRow) (string, canvas.Style) {
+			if row.Kind == model.KindMIG {
+				return row.ID, plain
+			}
+			return row.ID, bold
+		}),
+		words("CUDA", 0, 0, func(row deviceRow) (string, canvas.Style) { return callerIndex(row.Device) }),
+		words("UUID", widest(rows, 64, uuid), 0, func(row deviceRow) (string, canvas.Style) { return orUnknown(uuid(row)), muted }),
+		words("PCI BUS", widest(rows, 20, pci), 0, func(row deviceRow) (string, canvas.Style) { return pci(row), muted }),
+		{title: "MODEL", width: max(min(longestModel, 10), 5), most: longestModel, from: 60, draw: func(cell canvas.Region, row deviceRow) {
+			cell.Put(styled(modelOf(row, cell.W)))
+		}},
+	}
+}
+
+// shortUUIDs picks the shortest form in which no two devices look alike.
+func shortUUIDs(rows []deviceRow) func(deviceRow) string {
+	start := func(length int) func(deviceRow) string {
+		return func(row deviceRow) string { return row.UUID[:min(len(row.UUID), length)] }
+	}
+	end := func(row deviceRow) string {
+		if len(row.UUID) < len("GPU-8f3a2c91") {
+			return row.UUID
+		}
+		return row.UUID[:len("GPU-")] + "…" + row.UUID[len(row.UUID)-4:]
+	}
+	for _, form := range []func(deviceRow) string{start(8), start(10), start(12), end} {
+		seen := make(map[string]bool, len(rows))
+		if !slices.ContainsFunc(rows, func(row deviceRow) bool {
+			short := form(row)
+			clash := seen[short]
+			seen[short] = short != ""
+			return clash
+		}) {
+			return form
+		}
+	}
+	return start(len("GPU-8f3a2c91"))
+}
+
+func modelOf(row deviceRow, width int) string {
+	name := row.Model()
+	switch {
+	case row.lastInstance:
+		return "└ " + name
+	case row.Kind == model.KindMIG:
+		return "├ " + name
+	case len(name) > width:
+		// The kind of memory tells no two models apart.
+		name, _, _ = strings.Cut(name, " HBM")
+	}
+	return name
+}
+
+func drawUtilizationTrend(s *scene, cell canvas.Region, row deviceRow) {
+	switch {
+	case row.folded:
+		cell.Put("▸ MIG", accent)
+	case row.MIGEnabled && !row.Utilization.IsKnown():
+		cell.Put("▾ MIG", muted)
+	default:
+		samples := s.trends.samples(&s.trends.ofDevice(row.Device).utilization, time.Duration(cell.W)*time.Second, cell.W)
+		chart.Sparkline(cell, samples, 100, canvas.Style(themes.Low))
+	}
+}
+
+func sensorColumns(rows []deviceRow, width int) []column[deviceRow] {
+	// An instance has no sensors of its own.
+	ofCard := func(value func(deviceRow) (string, canvas.Style)) func(deviceRow) (string, canvas.Style) {
+		return func(row deviceRow) (string, canvas.Style) {
+			if row.Kind == model.KindMIG {
+				return "", plain
+			}
+			return value(row)
+		}
+	}
+	fanFrom, powerWidth := never, len("700W")
+	if slices.ContainsFunc(rows, func(row deviceRow) bool { return row.Sensors.Fan.IsKnown() }) {
+		fanFrom = clocksFrom + 10
+	}
+	if width >= clocksFrom {
+		powerWidth = len("312/1000W")
+	}
+	return []column[deviceRow]{
+		figures("TEMP", 4, 65, ofCard(func(row deviceRow) (string, canvas.Style) {
+			degrees := row.Temperature.Or(0)
+			switch {
+			case degrees >= 100:
+				return whole(degrees) + "°", danger | bold
+			case degrees >= hotTemperature:
+				return celsius(degrees), danger | bold
+			}
+			return styled(shown(row.Temperature, celsius))
+		})),
+		figures("POWER", powerWidth, 90, ofCard(func(row deviceRow) (string, canvas.Style) {
+			if width < clocksFrom || !row.Power.IsKnown() {
+				return styled(shown(row.Power, watts))
+			}
+			return outOf(row.Power, row.Sensors.PowerLimit, watts), plain
+		})),
+		figures("CLOCK", len("1980MHz"), clocksFrom+5, ofCard(func(row deviceRow) (string, canvas.Style) {
+			return styled(shown(row.Sensors.CoreClock, megahertz))
+		})),
+		figures("FAN", 4, fanFrom, ofCard(func(row deviceRow) (string, canvas.Style) {
+			return styled(shown(row.Sensors.Fan, percent))
+		})),
+	}
+}
+
+func drawHolder(s *model.Snapshot, cell canvas.Region, row deviceRow, old bool) {
+	if old && row.Fault == nil {
+		cell.Put("stale", muted)
+		return
+	}
+	who, style, detail := holder(s, row)
+	if f := row.finding; f != nil && row.Fault == nil {
+		// A grave finding comes first, a lesser one where there is room.
+		word := "! " + findingWord(f)
+		if findingStyle(f.Kind) != danger {
+			cell.Put(who, style).Put(detail, muted).From(1).Put(unless(len(who)+len(detail)+len(word) >= cell.W, word), warning)
+			return
+		}
+		if cell = cell.Put(word, danger|bold).From(1); len(who) > cell.W {
+			return
+		}
+		detail = unless(len(who)+len(detail) > cell.W, detail)
+	}
+	// A long name gives way to the time left.
+	name, _ := cell.SplitLeft(max(cell.W-len(detail), min(cell.W, 5)))
+	cell.From(name.W-name.Put(who, style).W).Put(detail, muted)
+}
+
+// holder says who has the device, and for how long or in what way.
+func holder(s *model.Snapshot, row deviceRow) (who string, style canvas.Style, detail string) {
+	switch {
+	case row.Fault != nil && row.Fault.Kind == model.FaultCompute:
+		return "! no compute", danger | bold, ""
+	case row.Fault != nil:
+		return "! " + string(row.Fault.Kind), danger | bold, ""
+	case row.State == model.StateUnavailable:
+		return "unavailable", warning, ""
+	case row.State == model.StateFree:
+		return "free", good | bold, ""
+	case row.State == model.StateSplit:
+		return strconv.Itoa(row.freeInstances) + " of " + strconv.Itoa(row.instances) + " free", muted, ""
+	case row.State == model.StateReserved:
+		return claimant(s, row.Device)
+	case row.user == nil:
+		return "in use", plain, ""
+	case row.crowded:
+		return "several", plain, " users"
+	case userOf(row.user) == unknown:
+		return "in use", plain, ""
+	}
+	return userOf(row.user), plain, " in use"
+}
+
+func claimant(s *model.Snapshot, d *model.Device) (who string, style canvas.Style, detail string) {
+	var first *model.Claim
+	shared := false
+	for i := range s.Claims {
+		claim := &s.Claims[i]
+		if !claim.Holds(d) && (d.Instance == nil || !slices.Contains(claim.Devices, d.Instance.ParentUUID)) {
+			continue
+		}
+		shared = shared || first != nil && first.UID != claim.UID
+		if first == nil || claim.Yours && !first.Yours || claim.UID == first.UID && claim.Kind == model.Job {
+			first = claim
+		}
+	}
+	if first == nil {
+		return "reserved", plain, ""
+	}
+	who, style = claimOwner(first)
+	end, ends := first.Expires.Get()
+	switch {
+	case shared:
+		detail = " shared"
+	case first.Kind == model.Job:
+		detail = " job"
+	case first.Kind == model.Waiting:
+		detail = " queued"
+	case ends:
+		detail = " " + minutes(end.Sub(s.Time))
+	}
+	return who, style, detail
+}
+
+func claimOwner(claim *model.Claim) (string, canvas.Style) {
+	switch {
+	case claim.Yours:
+		return "you", yours | bold
+	case claim.User == "":
+		return "uid " + strconv.Itoa(claim.UID), plain
+	}
+	return claim.User, plain
+}

@@ -1,0 +1,212 @@
+package ui
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"gputop/internal/desk"
+	"gputop/model"
+	"gputop/ui/internal/canvas"
+)
+
+// deviceRow is a device with what the snapshot says about it elsewhere.
+type deviceRow struct {
+	*model.Device
+	finding *model.Finding
+	// user is the process with most memory on it, and crowded says other users have some too.
+	user    *model.Process
+	crowded bool
+	// instances and freeInstances are set on a split card.
+	instances, freeInstances int
+	folded, lastInstance     bool
+}
+
+// identity survives renumbering. A card lost before it could be read has only its number.
+func identity(d *model.Device) string { return cmp.Or(d.Key(), d.ID) }
+
+func (r deviceRow) same(other deviceRow) bool { return identity(r.Device) == identity(other.Device) }
+
+// devicePane lists cards and their MIG instances.
+type devicePane struct {
+	list[deviceRow]
+	// all has the rows that folding hides too.
+	all []deviceRow
+	// marks holds device keys in the order they were marked, which becomes a job's cuda:N.
+	marks []string
+	// folds holds the user's own choices, by card. Other cards fold when room is short.
+	folds map[string]bool
+	room  int
+}
+
+func (p *devicePane) scope() scope { return inDevices }
+
+func (p *devicePane) refresh(s *model.Snapshot, actions desk.Desk) {
+	first := len(p.all) == 0
+	p.all = describeDevices(s)
+	p.marks = slices.DeleteFunc(p.marks, func(key string) bool { return s.DeviceByKey(key) == nil })
+	if first {
+		p.list.rows = p.all
+		if best := actions.Best(s); best != nil {
+			p.find(deviceRow{Device: best})
+		}
+	}
+	p.fold()
+}
+
+func describeDevices(s *model.Snapshot) []deviceRow {
+	rows := make([]deviceRow, len(s.Devices))
+	byID := make(map[string]*deviceRow, len(rows))
+	for i := range rows {
+		row := &rows[i]
+		row.Device, byID[s.Devices[i].ID] = &s.Devices[i], row
+		if card := byID[row.CardID()]; card != nil && card != row {
+			row.lastInstance = i+1 == len(rows) || s.Devices[i+1].Kind != model.KindMIG
+			card.instances++
+			if row.State == model.StateFree {
+				card.freeInstances++
+			}
+		}
+	}
+	for i := range slices.Backward(s.Findings) {
+		if row := byID[s.Findings[i].Device]; row != nil {
+			row.finding = &s.Findings[i]
+		}
+	}
+	for i := range s.Processes {
+		process := &s.Processes[i]
+		row := byID[process.Device]
+		if row == nil || !process.Computes() && process.IsDesktop() {
+			continue
+		}
+		row.crowded = row.crowded || row.user != nil && row.user.UID != process.UID
+		if row.user == nil || process.Memory.Or(0) > row.user.Memory.Or(0) {
+			row.user = process
+		}
+	}
+	return rows
+}
+
+// fit folds cards until the rows fit in that height, if they can.
+func (p *devicePane) fit(height int) {
+	if height != p.room {
+		p.room = height
+		p.fold()
+	}
+}
+
+func (p *devicePane) fold() {
+	current, _ := p.current()
+	excess := 0
+	if p.room > 0 {
+		excess = len(p.all) - p.room
+	}
+	for i := range p.all {
+		row := &p.all[i]
+		if row.folded = row.instances > 0 && p.folds[identity(row.Device)]; row.folded {
+			excess -= row.instances
+		}
+	}
+	for i := len(p.all) - 1; i >= 0 && excess > 0; i-- {
+		row := &p.all[i]
+		if row.instances == 0 {
+			continue
+		}
+		_, chosen := p.folds[identity(row.Device)]
+		inUse := slices.ContainsFunc(p.all[i+1:min(i+1+row.instances, len(p.all))], func(part deviceRow) bool {
+			return current.Device != nil && part.same(current) || slices.Contains(p.marks, part.Key())
+		})
+		if !chosen && !inUse {
+			row.folded, excess = true, excess-row.instances
+		}
+	}
+	rows := make([]deviceRow, 0, len(p.all))
+	for _, row := range p.all {
+		if last := len(rows) - 1; row.Kind != model.KindMIG || last < 0 || !rows[last].folded {
+			rows = append(rows, row)
+		} else if rows[last].finding == nil {
+			rows[last].finding = row.finding
+		}
+	}
+	p.replace(rows)
+}
+
+// card is the split card that the cursor is on or in.
+func (p *devicePane) card() (card deviceRow, found bool) {
+	for i := min(p.at, len(p.rows)-1); i >= 0; i-- {
+		if p.rows[i].Kind == model.KindGPU {
+			return p.rows[i], p.rows[i].instances > 0
+		}
+	}
+	return card, false
+}
+
+func (p *devicePane) setFolded(folded bool, cards ...deviceRow) {
+	if p.folds == nil {
+		p.folds = map[string]bool{}
+	}
+	if card, found := p.card(); found && folded {
+		p.find(card)
+	}
+	// What the user sees now stays as it is, so that opening one card shuts no other.
+	for _, row := range p.rows {
+		p.folds[identity(row.Device)] = row.folded
+	}
+	for _, card := range cards {
+		p.folds[identity(card.Device)] = folded
+	}
+	p.fold()
+}
+
+func (p *devicePane) toggleAllFolds() {
+	p.setFolded(!slices.ContainsFunc(p.rows, func(row deviceRow) bool { return row.folded }), p.all...)
+}
+
+func (p *devicePane) toggleMark() {
+	if row, found := p.current(); found {
+		p.marks = toggled(p.marks, row.Key())
+	}
+}
+
+func toggled[T comparable](marks []T, mark T) []T {
+	if index := slices.Index(marks, mark); index >= 0 {
+		return slices.Delete(marks, index, index+1)
+	}
+	return append(marks, mark)
+}
+
+// chosen is the marked devices, or else the one under the cursor.
+func (p *devicePane) chosen(s *model.Snapshot) (devices []*model.Device) {
+	for _, key := range p.marks {
+		devices = append(devices, s.DeviceByKey(key))
+	}
+	if row, found := p.current(); found && len(devices) == 0 {
+		devices = append(devices, row.Device)
+	}
+	return devices
+}
+
+func (p *devicePane) draw(s *scene, r canvas.Region, frame chrome) {
+	line, inside := s.tabbedPanel(r, frame)
+	if len(p.marks) > 0 {
+		captionRight(line, strconv.Itoa(len(p.marks))+" marked: "+idsOf(s.snapshot, p.marks), accent)
+	}
+	// While nothing says which rows are old, all are.
+	allOld := s.stale() && !slices.ContainsFunc(p.all, func(row deviceRow) bool { return row.Stale })
+	table[deviceRow]{
+		list: &p.list, owner: p, columns: deviceColumns(s, p.all, inside.W, allOld), banded: frame == bare,
+		empty: "No GPUs were found.",
+		focus: func(*app) { s.main.focus(false) },
+		decorate: func(line canvas.Region, row deviceRow) {
+			if row.Stale || allOld {
+				line.Restyle(func(canvas.Style) canvas.Style { return muted })
+			}
+			switch {
+			case slices.Contains(p.marks, row.Key()):
+				line.Set(1, 0, '●', accent)
+			case row.finding != nil:
+				line.Set(1, 0, '!', findingStyle(row.finding.Kind)|bold)
+			}
+		},
+	}.draw(s, inside)
+}

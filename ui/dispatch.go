@@ -1,0 +1,221 @@
+package ui
+
+import (
+	"slices"
+	"strconv"
+
+	"charm.land/bubbles/v2/key"
+	tea "charm.land/bubbletea/v2"
+
+	"gputop/model"
+)
+
+// scope is a set of places where a key works.
+type scope uint
+
+const (
+	inDevices scope = 1 << iota
+	inProcesses
+	inClaims
+	inJobs
+	inFindings
+	inUsers
+	inTopology
+	inDeviceDetails
+	inProcessDetails
+	inHelp
+	inMenu
+	inQuestion
+	inForm
+	inLaunch
+	inFilter
+
+	inMain     = inDevices | inProcesses
+	inPages    = inMain | inClaims | inJobs | inFindings | inUsers | inTopology
+	inDetails  = inDeviceDetails | inProcessDetails
+	inViews    = inPages | inDetails | inHelp
+	inMenus    = inMenu | inQuestion
+	inForms    = inForm | inLaunch
+	inTyping   = inForms | inFilter
+	everywhere = inViews | inMenus | inTyping
+)
+
+// guard says why a key cannot act now, or returns nothing.
+type guard func(*app) string
+
+// binding is a row of the key table, which dispatch, the footer, the help and the manual all read.
+type binding struct {
+	key.Binding
+	section string
+	scope   scope
+	// hint is the footer's word for it where it is hinted. A pinned hint is never left out.
+	hint   string
+	hinted scope
+	pinned bool
+	guards []guard
+	do     func(*app)
+}
+
+func (b *binding) refusal(a *app) string {
+	for _, guard := range b.guards {
+		if why := guard(a); why != "" {
+			return why
+		}
+	}
+	return ""
+}
+
+func (b *binding) run(a *app) {
+	if why := b.refusal(a); why != "" {
+		a.refuse(why)
+		return
+	}
+	b.do(a)
+}
+
+func (a *app) press(msg tea.KeyPressMsg) {
+	here := a.focused().scope()
+	// Escape and a key that follows at once arrive as that key with Alt.
+	if msg.Mod == tea.ModAlt && here&inTyping == 0 {
+		a.press(tea.KeyPressMsg{Code: tea.KeyEscape})
+		if msg.Mod = 0; msg.Code < tea.KeyExtended && msg.Code > ' ' {
+			msg.Text = string(msg.Code)
+		}
+		a.press(msg)
+		return
+	}
+	hadMessage := a.message.words != ""
+	a.message = message{}
+	if hadMessage && msg.Code == tea.KeyEscape && here&inViews != 0 {
+		return
+	}
+	var elsewhere *binding
+	for i := range a.keys {
+		b := &a.keys[i]
+		switch {
+		case !key.Matches(msg, b.Binding):
+		case b.scope&here != 0:
+			b.run(a)
+			a.followCursor()
+			return
+		case elsewhere == nil && b.scope&inMain != 0 && b.section != movingSection:
+			elsewhere = b
+		}
+	}
+	if field, editing := a.dialog.(editor); editing {
+		field.edit(msg)
+	} else if elsewhere != nil && here&inPages != 0 {
+		a.refuse(whereItWorks(elsewhere, here))
+	}
+}
+
+func whereItWorks(b *binding, here scope) string {
+	place, way := "the process list", "Press 1 for it."
+	if b.scope&inDevices != 0 {
+		place = "the GPU list"
+	}
+	if here&inMain != 0 {
+		way = "Press tab to go there."
+	}
+	return "The key " + b.Help().Key + " works in " + place + ". " + way
+}
+
+// followCursor reads the log of a job as soon as the cursor is on it.
+func (a *app) followCursor() {
+	if jobs := &a.host.jobs; a.host.page == jobsPage && jobs.currentID() != jobs.log.job {
+		a.readJobs()
+	}
+}
+
+func writable(a *app) string {
+	if why := a.host.desk.ReadOnly(); why != "" {
+		return "Nothing can be changed here: " + why
+	}
+	return ""
+}
+
+func running(a *app) string {
+	return unless(!a.host.paused, "The view is paused, so it may be out of date. Press p to go on.")
+}
+
+func haveDevices(a *app) string {
+	devices := a.targets()
+	if len(devices) == 0 {
+		return "There is no device here to act on."
+	}
+	if index := slices.IndexFunc(devices, func(d *model.Device) bool { return d.Key() == "" }); index >= 0 {
+		return devices[index].Label() + " cannot be used: " + devices[index].StateReason
+	}
+	return ""
+}
+
+func markable(a *app) string {
+	if row, found := a.host.main.devices.current(); found && row.Key() == "" {
+		return row.Label() + " cannot be used: " + row.StateReason
+	}
+	return ""
+}
+
+func onSplitCard(a *app) string {
+	_, found := a.host.main.devices.card()
+	return unless(found, "Only a card with MIG instances folds.")
+}
+
+func (a *app) showPage(p page) {
+	a.dialog, a.host.page = nil, p
+	if p == jobsPage {
+		a.readJobs()
+	}
+}
+
+func (a *app) switchPane() {
+	if h := a.host; h.page == jobsPage {
+		h.jobs.onLog = !h.jobs.onLog
+	} else {
+		h.main.focus(!h.main.onProcesses)
+	}
+}
+
+// back closes what is open, or else undoes one thing that narrows the view.
+func (a *app) back() {
+	h := a.host
+	_, filtering := a.dialog.(*filterPrompt)
+	switch {
+	case a.dialog != nil && !filtering:
+		a.dialog = nil
+	case h.page != mainPage:
+		h.page = mainPage
+	case !filtering && len(h.main.devices.marks)+len(h.main.processes.marks) > 0:
+		h.main.devices.marks, h.main.processes.marks = nil, nil
+	default:
+		a.dialog = nil
+		h.main.processes.setFilter(model.ProcessFilter{})
+	}
+}
+
+func (a *app) nextTheme() {
+	a.look.themes = append(a.look.themes[1:], a.look.themes[0])
+	a.console.SetTheme(a.look.theme())
+	a.say("Theme: " + a.look.theme().Name() + ".")
+}
+
+func (a *app) toggleMouse() {
+	a.mouse = !a.mouse
+	a.say("The mouse is " + onOrOff(a.mouse) + ".")
+}
+
+func (a *app) suspend() {
+	a.host.trends.interrupt()
+	a.commands = append(a.commands, a.console.Suspend(func(error) result { return func(*app) {} }))
+}
+
+func pageBindings() (bindings []binding) {
+	about := [...]string{
+		"GPUs and processes", "Claims and the queue", "Your jobs, with live logs",
+		"Findings with remedies, and the event log", "Totals per user", "How the cards are connected",
+	}
+	for i := range pageTitles {
+		bindings = append(bindings, bind(strconv.Itoa(i+1), about[i], inViews, func(a *app) { a.showPage(page(i)) }))
+	}
+	return bindings
+}

@@ -1,0 +1,85 @@
+package ui
+
+import (
+	"errors"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"gputop/model"
+	"gputop/ui/internal/canvas"
+)
+
+var errProcessType = errors.New("type: is compute or graphics")
+
+// parseFilter reads "user:ana,bob type:graphics gpu:0-3 other words".
+func parseFilter(typed string) (filter model.ProcessFilter, err error) {
+	var rest, devices []string
+	for word := range strings.FieldsSeq(typed) {
+		name, value, named := strings.Cut(word, ":")
+		switch name = strings.ToLower(name); {
+		case !named || name != "user" && name != "type" && name != "gpu":
+			rest = append(rest, word)
+		case value == "":
+		case name == "user":
+			filter.Users = append(filter.Users, strings.FieldsFunc(value, func(r rune) bool { return r == ',' })...)
+		case name == "gpu":
+			devices = append(devices, value)
+		case strings.HasPrefix(string(model.Compute), strings.ToLower(value)):
+			filter.Type = model.Compute
+		case strings.HasPrefix(string(model.Graphics), strings.ToLower(value)):
+			filter.Type = model.Graphics
+		default:
+			err = errProcessType
+		}
+	}
+	filter.Text, filter.Devices = strings.Join(rest, " "), strings.Join(devices, ",")
+	return filter, err
+}
+
+// filterWords writes a filter as parseFilter reads it.
+func filterWords(filter model.ProcessFilter) string {
+	var typed string
+	if len(filter.Users) > 0 {
+		typed += "user:" + strings.Join(filter.Users, ",") + " "
+	}
+	if filter.Type != "" {
+		typed += "type:" + string(filter.Type) + " "
+	}
+	if filter.Devices != "" {
+		typed += "gpu:" + strings.Join(strings.Fields(strings.ReplaceAll(filter.Devices, ",", " ")), ",") + " "
+	}
+	return strings.TrimSpace(typed + filter.Text)
+}
+
+// filterPrompt narrows the process list as one types.
+type filterPrompt struct {
+	*processPane
+	input textField
+	err   error
+}
+
+func (a *app) openFilter() {
+	a.showPage(mainPage)
+	a.host.main.focus(true)
+	processes := &a.host.main.processes
+	a.dialog = &filterPrompt{processPane: processes, input: newTextField(filterWords(processes.filter), "text, user:NAME, type:graphics, gpu:0-3")}
+}
+
+func (f *filterPrompt) scope() scope { return inFilter }
+
+func (f *filterPrompt) edit(msg tea.Msg) {
+	f.input.edit(msg)
+	var filter model.ProcessFilter
+	filter, f.err = parseFilter(f.input.value())
+	f.setFilter(filter)
+}
+
+func (f *filterPrompt) draw(_ *scene, r canvas.Region) {
+	line := r.Row(r.H - 1)
+	line.Clear(canvas.Banded)
+	if f.err != nil {
+		line = line.PutRight(" "+f.err.Error()+" ", danger)
+	}
+	f.input.draw(line.Put(" filter ", accent|bold), true)
+}

@@ -1,0 +1,131 @@
+package ui
+
+import (
+	"charm.land/bubbles/v2/textinput"
+	tea "charm.land/bubbletea/v2"
+
+	"gputop/ui/internal/canvas"
+)
+
+// textField is a line to type in, with a shell's editing keys.
+type textField struct{ input textinput.Model }
+
+func newTextField(value, placeholder string) textField {
+	input := textinput.New()
+	input.Placeholder = placeholder
+	// Ctrl-V would read the server's clipboard. The terminal's own paste works.
+	input.KeyMap.Paste.SetEnabled(false)
+	input.SetVirtualCursor(false)
+	input.Focus()
+	input.SetValue(value)
+	return textField{input}
+}
+
+func (f *textField) value() string { return f.input.Value() }
+
+func (f *textField) set(value string) {
+	f.input.SetValue(value)
+	f.input.CursorEnd()
+}
+
+func (f *textField) edit(msg tea.Msg) { f.input, _ = f.input.Update(msg) }
+
+func (f *textField) draw(r canvas.Region, focused bool) {
+	typed, cursor := []rune(f.value()), f.input.Position()
+	if len(typed) == 0 {
+		r.From(1).Put(f.input.Placeholder, muted)
+	}
+	if !focused {
+		r.Put(string(typed), plain)
+		return
+	}
+	first, room := cursor, r.W-3
+	for first > 0 && canvas.Width(string(typed[first-1])) <= room {
+		first, room = first-1, room-canvas.Width(string(typed[first-1]))
+	}
+	if first > 0 {
+		r = r.Put("…", muted)
+	}
+	typed = append(typed, ' ')
+	r.Put(string(typed[first:cursor]), plain).Put(string(typed[cursor]), canvas.Reverse).
+		Put(string(typed[min(cursor+1, len(typed)-1):len(typed)-1]), plain)
+}
+
+// field is a row of a form: text, or a switch if it has words to explain it.
+type field struct {
+	label string
+	text  textField
+
+	explains string
+	on       bool
+}
+
+// form is the part that dialogs with fields have in common.
+type form struct {
+	fields []*field
+	at     int
+	// problem is why the last attempt failed.
+	problem string
+	busy    bool
+	submit  func(*app)
+}
+
+const formLabelWidth = 12
+
+func (f *form) base() *form { return f }
+
+func (f *form) pageRows() int { return 1 }
+
+func (f *form) move(rows int) { f.at = min(max(f.at+rows, 0), len(f.fields)-1) }
+
+func (f *form) next(step int) { f.at = (f.at + step + len(f.fields)) % len(f.fields) }
+
+func (f *form) edit(msg tea.Msg) {
+	current := f.fields[f.at]
+	if current.explains == "" {
+		current.text.edit(msg)
+	} else if key, pressed := msg.(tea.KeyPressMsg); pressed && key.Code == tea.KeySpace {
+		current.on = !current.on
+	}
+}
+
+// drawFields returns what is left of r under the fields and any problem.
+func (f *form) drawFields(s *scene, r canvas.Region) canvas.Region {
+	area, rest := r.SplitTop(len(f.fields))
+	for y, field := range f.fields {
+		label, value := area.Row(y).SplitLeft(formLabelWidth)
+		if y == f.at {
+			label.Put("> "+field.label, accent|bold)
+		} else {
+			label.From(2).Put(field.label, muted)
+		}
+		switch {
+		case field.explains == "":
+			field.text.draw(value, y == f.at)
+		case field.on:
+			value.Put("[x] ", good|bold).Put(field.explains, plain)
+		default:
+			value.Put("[ ] ", plain).Put(field.explains, muted)
+		}
+	}
+	s.spots.onClick(area, func(_ *app, y int) {
+		f.at, f.fields[y].on = y, !f.fields[y].on
+	})
+	if f.busy {
+		return paragraph(rest, "Working…", muted)
+	}
+	return paragraph(rest, f.problem, danger|bold)
+}
+
+// height is the rows that drawFields takes at that width.
+func (f *form) height(width int) int { return len(f.fields) + len(canvas.Wrap(f.problem, width)) }
+
+// formDialog is a dialog built on a form.
+type formDialog interface{ base() *form }
+
+func (a *app) submitForm() {
+	if f := a.dialog.(formDialog).base(); !f.busy {
+		f.problem = ""
+		f.submit(a)
+	}
+}

@@ -1,0 +1,71 @@
+package ui
+
+import "gputop/ui/internal/canvas"
+
+// legend explains the marks that the tables use.
+var legend = [...][2]string{
+	{"GPU", "The number that nvidia-smi shows. 3:1 is MIG instance 1 of GPU 3."},
+	{"CUDA", "N in cuda:N, for a program started from your shell."},
+	{"SEES AS", "What the process itself calls the device."},
+	{"-", "Hidden by the mask, so it has no CUDA number."},
+	{"1?", "A guess, as is any word that ends in a question mark."},
+	{unknown, "Not known. It never stands for zero."},
+	{"!", "Named in a finding. Page 4 has the remedy."},
+}
+
+// helpDialog lists the key table.
+type helpDialog struct {
+	scroller
+	keys []binding
+}
+
+func (a *app) toggleHelp() {
+	if _, open := a.dialog.(*helpDialog); open {
+		a.dialog = nil
+	} else {
+		a.dialog = &helpDialog{keys: a.keys}
+	}
+}
+
+func (h *helpDialog) scope() scope { return inHelp }
+
+func (h *helpDialog) replacesPage() {}
+
+func (h *helpDialog) draw(s *scene, r canvas.Region) {
+	const twoColumnsFrom = 140
+	line, inside := s.panel(r, max(s.roomyChrome(), ruled), faint)
+	caption(line, "Help", accent|bold)
+	columns := 1
+	if inside.W >= twoColumnsFrom {
+		columns = 2
+	}
+	page := report{margin: min(14, inside.W/3), width: inside.W/columns - 2}
+	section := ""
+	for i := range h.keys {
+		b := &h.keys[i]
+		if b.section != section {
+			section = b.section
+			page.heading(section)
+		}
+		page.add("  "+b.Help().Key, bold, b.Help().Desc, plain)
+	}
+	page.heading("Reading the tables")
+	for _, entry := range legend {
+		page.add("  "+entry[0], bold, entry[1], plain)
+	}
+	if columns == 1 {
+		page.draw(inside, &h.scroller)
+		return
+	}
+	// The second column starts at a heading.
+	cut := len(page.lines) / 2
+	for cut < len(page.lines)-1 && page.lines[cut] != (reportLine{}) {
+		cut++
+	}
+	left, right := inside.SplitLeft(inside.W / 2)
+	second := report{lines: page.lines[cut+1:], margin: page.margin}
+	page.lines = page.lines[:cut]
+	follower := h.scroller
+	page.draw(left, &h.scroller)
+	second.draw(right, &follower)
+}

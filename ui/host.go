@@ -1,0 +1,113 @@
+package ui
+
+import (
+	"time"
+
+	"gputop/internal/desk"
+	"gputop/model"
+	"gputop/ui/internal/canvas"
+)
+
+// page is one of the numbered tabs.
+type page int
+
+const (
+	mainPage page = iota
+	claimsPage
+	jobsPage
+	findingsPage
+	usersPage
+	topologyPage
+)
+
+var pageTitles = [...]string{"GPUs", "Claims", "Jobs", "Findings", "Users", "Topology"}
+
+// host is all that the screen keeps about one host.
+type host struct {
+	feed      desk.Feed
+	desk      desk.Desk
+	directory string
+
+	frame desk.Frame
+	// snapshot is empty, not nil, before the first reading.
+	snapshot *model.Snapshot
+	// freshAt is when the last frame came that was not waiting for anything.
+	freshAt time.Time
+	paused  bool
+	focus   desk.Focus
+	trends  trends
+	load    hostLoad
+
+	page       page
+	main       mainView
+	claims     claimsPane
+	jobs       jobsPane
+	findings   findingsPane
+	users      usersPane
+	topology   topologyPane
+	lastLaunch desk.Launch
+}
+
+func newHost(options Options) *host {
+	h := &host{feed: options.Feed, desk: options.Desk, snapshot: &model.Snapshot{}}
+	h.main.processes.filter, h.main.processes.order = options.Filter, orderNamed(options.Sort)
+	return h
+}
+
+func (h *host) receive(frame desk.Frame, now time.Time) {
+	if h.paused && frame.Err == nil {
+		return
+	}
+	if frame.Waiting == "" || h.freshAt.IsZero() {
+		h.freshAt = now
+	}
+	h.frame = frame
+	if frame.Snapshot == nil || frame.Snapshot == h.snapshot {
+		if frame.Waiting != "" {
+			h.trends.interrupt()
+		}
+		return
+	}
+	h.snapshot = frame.Snapshot
+	h.trends.record(h.snapshot)
+	h.load.update(h.snapshot)
+	h.main.devices.refresh(h.snapshot, h.desk)
+}
+
+func (h *host) started() bool { return h.frame.Snapshot != nil || len(h.snapshot.Devices) > 0 }
+
+func (h *host) stale() bool { return h.frame.Waiting != "" && !h.paused }
+
+func (h *host) setPaused(paused bool, now time.Time) {
+	h.paused, h.freshAt = paused, now
+	h.trends.interrupt()
+	h.feed.SetPaused(paused)
+}
+
+func (h *host) setFocus(focus desk.Focus) {
+	if focus != h.focus {
+		h.focus = focus
+		h.feed.SetFocus(focus)
+	}
+}
+
+func (h *host) focused() pane {
+	if h.page == mainPage {
+		return h.main.focused()
+	}
+	return h.sidePage()
+}
+
+func (h *host) sidePage() dialog {
+	return [...]dialog{
+		claimsPage: &h.claims, jobsPage: &h.jobs, findingsPage: &h.findings, usersPage: &h.users, topologyPage: &h.topology,
+	}[h.page]
+}
+
+func (h *host) drawPage(s *scene, r canvas.Region) {
+	if h.page == mainPage {
+		h.main.draw(s, r)
+	} else {
+		h.sidePage().draw(s, r)
+	}
+}

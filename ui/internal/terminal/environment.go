@@ -1,0 +1,38 @@
+package terminal
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/colorprofile"
+)
+
+// Environment reads a variable, like os.Getenv. It is the only source of what
+// a terminal can do: a query may never be answered.
+type Environment func(name string) string
+
+// Colors is how many colours the terminal is to be sent.
+func (env Environment) Colors() colorprofile.Profile {
+	name, depth := env("TERM"), env("COLORTERM")
+	mentions := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(name, word) })
+	}
+	switch {
+	case env("NO_COLOR") != "", name == "dumb", strings.HasPrefix(name, "vt") && !mentions("vte"), mentions("-mono"):
+		return colorprofile.ASCII
+	// GNU screen passes COLORTERM on, but garbles 24-bit colours.
+	case (depth == "truecolor" || depth == "24bit" || mentions("direct")) && env("STY") == "":
+		return colorprofile.TrueColor
+	case mentions("256", "kitty", "alacritty", "ghostty", "wezterm", "foot", "tmux"):
+		return colorprofile.ANSI256
+	}
+	return colorprofile.ANSI
+}
+
+// Unicode reports whether the terminal can show the screen's glyphs.
+func (env Environment) Unicode() bool {
+	locale := strings.ToLower(cmp.Or(env("LC_ALL"), env("LC_CTYPE"), env("LANG")))
+	// The kernel's console takes UTF-8, but its fonts have few blocks and no braille.
+	return strings.Contains(strings.ReplaceAll(locale, "-", ""), "utf8") && env("TERM") != "linux"
+}

@@ -1,0 +1,173 @@
+package terminal
+
+import (
+	"slices"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/charmbracelet/colorprofile"
+	"github.com/charmbracelet/x/ansi"
+
+	"gputop/themes"
+	"gputop/ui/internal/canvas"
+)
+
+// Painter works out the bytes that turn the last frame into the next. It uses
+// only what every terminal and multiplexer knows: cursor moves and SGR.
+type Painter struct {
+	pens      pens
+	shown     []canvas.Cell
+	continued []bool
+	width     int
+	out       []byte
+	pen       pen
+	// The cursor's column is -1 when it is not known.
+	x, y int
+}
+
+// NewPainter returns a Painter for a terminal with that many colours.
+func NewPainter(theme themes.Theme, colors colorprofile.Profile) *Painter {
+	p := &Painter{pens: pens{colors: colors}}
+	p.SetTheme(theme)
+	return p
+}
+
+// SetTheme changes the colours from the next frame on.
+func (p *Painter) SetTheme(theme themes.Theme) {
+	p.pens.theme, p.pens.known = theme, map[canvas.Style]pen{}
+	p.Forget()
+}
+
+// Has reports whether the role has a colour on this terminal.
+func (p *Painter) Has(role themes.Role) bool { return p.pens.color(role) != nil }
+
+// Forget makes the next frame a whole one.
+func (p *Painter) Forget() { p.width = -1 }
+
+// Paint returns the bytes to send, which are none for an unchanged frame. They
+// are valid until the next call.
+func (p *Painter) Paint(c *canvas.Canvas) []byte {
+	width, height := c.Size()
+	p.out = p.out[:0]
+	if width != p.width || height != len(p.continued) {
+		p.startOver(width, height)
+	}
+	for y := 0; y < height; y++ {
+		first := y
+		for c.Continues(y) {
+			y++
+		}
+		if y > first {
+			p.paintWrapped(c, first, y)
+		} else {
+			p.paintRow(c.Row(y), y)
+		}
+	}
+	return p.out
+}
+
+func (p *Painter) startOver(width, height int) {
+	p.width, p.pen, p.x = width, pen{}, -1
+	p.out = append(p.out, ansi.ResetStyle+ansi.EraseEntireScreen...)
+	// Not every terminal erases to a background colour, so that is written out.
+	erased := canvas.Cell{Rune: ' '}
+	if p.Has(themes.Background) {
+		erased.Rune = -1
+	}
+	p.shown, p.continued = slices.Repeat([]canvas.Cell{erased}, width*height), make([]bool, height)
+}
+
+func (p *Painter) shownRow(y int) []canvas.Cell { return p.shown[y*p.width : (y+1)*p.width] }
+
+func (p *Painter) paintRow(row []canvas.Cell, y int) {
+	shown := p.shownRow(y)
+	if p.continued[y] {
+		// Erasing a row makes the terminal forget that it was wrapped.
+		p.moveTo(0, y)
+		p.out, p.continued[y] = append(p.out, ansi.EraseEntireLine...), false
+		clear(shown)
+	}
+	for x := 0; x < len(row); x++ {
+		if row[x] == shown[x] {
+			continue
+		}
+		if row[x].Rune == 0 {
+			x--
+		}
+		p.reach(row, x, y)
+		x += p.write(row, x) - 1
+	}
+	copy(shown, row)
+}
+
+// paintWrapped writes rows in one go and lets the terminal wrap them.
+func (p *Painter) paintWrapped(c *canvas.Canvas, first, last int) {
+	changed := false
+	for y := first; y <= last; y++ {
+		changed = changed || !slices.Equal(c.Row(y), p.shownRow(y)) || p.continued[y] != c.Continues(y)
+	}
+	if !changed {
+		return
+	}
+	p.moveTo(0, first)
+	p.out = append(p.out, ansi.SetModeAutoWrap...)
+	for y := first; y <= last; y++ {
+		for x := 0; x < p.width; {
+			x += p.write(c.Row(y), x)
+		}
+		copy(p.shownRow(y), c.Row(y))
+		p.continued[y] = c.Continues(y)
+	}
+	p.out, p.x = append(p.out, ansi.ResetModeAutoWrap...), -1
+}
+
+// reach brings the cursor to a cell, by writing the cells on the way if that is shorter.
+func (p *Painter) reach(row []canvas.Cell, x, y int) {
+	const shortestMove = len("\x1b[2C")
+	near := p.y == y && p.x >= 0 && x >= p.x && x-p.x < shortestMove
+	for near && p.x < x && row[p.x].Rune > 0 && row[p.x].Rune <= '~' && row[p.x].Mark == 0 && p.penFor(row[p.x]) == p.pen {
+		p.write(row, p.x)
+	}
+	p.moveTo(x, y)
+}
+
+func (p *Painter) moveTo(x, y int) {
+	switch {
+	case p.y == y && p.x == x:
+		return
+	case p.y == y && p.x >= 0 && x > p.x:
+		p.out = append(strconv.AppendInt(append(p.out, "\x1b["...), int64(x-p.x), 10), 'C')
+	default:
+		p.out = append(strconv.AppendInt(append(p.out, "\x1b["...), int64(y+1), 10), ';')
+		p.out = append(strconv.AppendInt(p.out, int64(x+1), 10), 'H')
+	}
+	p.x, p.y = x, y
+}
+
+func (p *Painter) penFor(cell canvas.Cell) pen {
+	wanted := p.pens.of(cell.Style)
+	// A space looks the same in any ink.
+	if cell.Rune == ' ' && (wanted.attributes|p.pen.attributes)&^canvas.Bold == 0 {
+		wanted.foreground, wanted.attributes = p.pen.foreground, p.pen.attributes
+	}
+	return wanted
+}
+
+// write sends one character and returns its width.
+func (p *Painter) write(row []canvas.Cell, x int) int {
+	cell, width := row[x], 1
+	if x+1 < len(row) && row[x+1].Rune == 0 {
+		width = 2
+	}
+	wanted := p.penFor(cell)
+	p.out, p.pen = utf8.AppendRune(appendChange(p.out, p.pen, wanted), cell.Rune), wanted
+	mark := max(cell.Mark, row[x+width-1].Mark)
+	if mark != 0 {
+		p.out = utf8.AppendRune(p.out, rune(mark))
+	}
+	// The terminal may measure a rare character otherwise, which must not shift the columns after it.
+	if p.x = x + width; p.x >= p.width || mark != 0 || !canvas.Narrow(cell.Rune) {
+		p.x = -1
+	}
+	return width
+}

@@ -1,0 +1,92 @@
+package terminal
+
+import (
+	"image/color"
+	"strings"
+
+	"github.com/charmbracelet/colorprofile"
+	"github.com/charmbracelet/x/ansi"
+
+	"gputop/themes"
+	"gputop/ui/internal/canvas"
+)
+
+const attributes = canvas.Bold | canvas.Reverse | canvas.Underline
+
+// pen is a style as the terminal knows it. The colours are SGR parameters,
+// empty for the terminal's own.
+type pen struct {
+	foreground, background string
+	attributes             canvas.Style
+}
+
+// pens turns styles into pens, working each out once.
+type pens struct {
+	theme  themes.Theme
+	colors colorprofile.Profile
+	known  map[canvas.Style]pen
+}
+
+func (p *pens) color(role themes.Role) color.Color {
+	shade := p.theme.Color(role)
+	if p.colors == colorprofile.ANSI {
+		shade = p.theme.BasicColor(role)
+	}
+	if shade == nil || p.colors < colorprofile.ANSI {
+		return nil
+	}
+	return p.colors.Convert(shade)
+}
+
+func (p *pens) of(style canvas.Style) pen {
+	if found, known := p.known[style]; known {
+		return found
+	}
+	made := pen{attributes: style & attributes}
+	foreground, background := p.color(style.Role()), p.color(themes.Background)
+	switch selection, band := p.color(themes.Selection), p.color(themes.Band); {
+	case style&canvas.Selected != 0 && selection != nil:
+		background = selection
+	case style&canvas.Selected != 0:
+		foreground, made.attributes = p.color(themes.Text), made.attributes|canvas.Reverse
+	case style&canvas.Banded != 0 && band != nil:
+		background = band
+	}
+	if foreground != nil {
+		made.foreground = parameters(ansi.Style{}.ForegroundColor(foreground))
+	}
+	if background != nil {
+		made.background = parameters(ansi.Style{}.BackgroundColor(background))
+	}
+	p.known[style] = made
+	return made
+}
+
+func parameters(style ansi.Style) string {
+	return strings.TrimSuffix(strings.TrimPrefix(style.String(), "\x1b["), "m")
+}
+
+// appendChange writes the shortest SGR sequence that turns from into to.
+func appendChange(out []byte, from, to pen) []byte {
+	if from == to {
+		return out
+	}
+	out = append(out, "\x1b["...)
+	add := func(needed bool, parameter string) {
+		if needed {
+			out = append(append(out, parameter...), ';')
+		}
+	}
+	if from.attributes&^to.attributes != 0 || to.foreground == "" && from.foreground != "" || to.background == "" && from.background != "" {
+		add(true, "0")
+		from = pen{}
+	}
+	gained := to.attributes &^ from.attributes
+	add(gained&canvas.Bold != 0, "1")
+	add(gained&canvas.Underline != 0, "4")
+	add(gained&canvas.Reverse != 0, "7")
+	add(to.foreground != from.foreground, to.foreground)
+	add(to.background != from.background, to.background)
+	out[len(out)-1] = 'm'
+	return out
+}

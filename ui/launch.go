@@ -1,0 +1,144 @@
+package ui
+
+import (
+	"errors"
+	"os"
+	"strings"
+
+	"gputop/internal/desk"
+	"gputop/model"
+	"gputop/ui/internal/canvas"
+)
+
+var errNothingLaunched = errors.New("nothing has been launched yet: press l first")
+
+// launchDialog asks for a command, and shows what it will run with.
+type launchDialog struct {
+	form
+	devices                          []*model.Device
+	command, directory, queue, fence *field
+	// history is newest first. recalled counts into it from 1, and draft is what was typed before.
+	history  []string
+	recalled int
+	draft    string
+}
+
+func (a *app) openLaunchDialog() {
+	d := &launchDialog{
+		devices:   a.targets(),
+		command:   &field{label: "Command", text: newTextField("", "a shell line, like python train.py")},
+		directory: &field{label: "Directory", text: newTextField(a.host.directory, "the present one")},
+		queue:     &field{label: "Queue", explains: "wait for the devices if they are taken"},
+		fence:     &field{label: "Fence", explains: "hide the other cards, from Vulkan and EGL too"},
+	}
+	d.form = form{fields: []*field{d.command, d.directory, d.queue, d.fence}, submit: d.launch}
+	a.dialog = d
+	actions := a.host.desk
+	a.background(func() result {
+		history := actions.LaunchHistory()
+		return func(*app) { d.history = history }
+	})
+}
+
+func (d *launchDialog) scope() scope { return inLaunch }
+
+// move goes through the history in the command field, and through the fields elsewhere.
+func (d *launchDialog) move(rows int) {
+	if d.fields[d.at] != d.command || rows > 0 && d.recalled == 0 {
+		d.form.move(rows)
+		return
+	}
+	if d.recalled == 0 {
+		d.draft = d.command.text.value()
+	}
+	d.recalled = min(max(d.recalled-rows, 0), len(d.history))
+	d.command.text.set(append([]string{d.draft}, d.history...)[d.recalled])
+}
+
+func (d *launchDialog) launch(a *app) {
+	launch := desk.Launch{
+		Command: strings.TrimSpace(d.command.text.value()), Devices: model.Keys(d.devices),
+		Directory: strings.TrimSpace(d.directory.text.value()), Queue: d.queue.on, Fence: d.fence.on,
+	}
+	if launch.Command == "" {
+		d.problem, d.at = "Type a command first.", 0
+		return
+	}
+	if rest, inHome := strings.CutPrefix(launch.Directory+"/", "~/"); inHome {
+		if home, err := os.UserHomeDir(); err == nil {
+			launch.Directory = strings.TrimSuffix(home+"/"+rest, "/")
+		}
+	}
+	if launch.Directory == a.host.directory {
+		launch.Directory = ""
+	}
+	h := a.host
+	a.act("Launching", func() (desk.Outcome, error) { return h.desk.Launch(launch) }, func(a *app) {
+		h.lastLaunch = launch
+		a.clearMarks()
+	})
+}
+
+func (a *app) repeatLaunch() {
+	actions, launch := a.host.desk, a.host.lastLaunch
+	launch.Devices = nil
+	a.act("Launching again", func() (desk.Outcome, error) {
+		if launch.Command == "" {
+			history := actions.LaunchHistory()
+			if len(history) == 0 {
+				return desk.Outcome{}, errNothingLaunched
+			}
+			launch.Command = history[0]
+		}
+		outcome, err := actions.Launch(launch)
+		outcome.Message += "\n$ " + launch.Command
+		return outcome, err
+	}, nil)
+}
+
+func (d *launchDialog) draw(s *scene, r canvas.Region) {
+	const mostDevices, mostRecent = 4, 3
+	width := min(92, r.W-4)
+	environment := s.desk.Environment(s.snapshot, model.Keys(d.devices), d.fence.on)
+	devices, recent := d.devices[:min(len(d.devices), mostDevices)], d.history[:min(len(d.history), mostRecent)]
+	section := func(rows int) int { return rows + min(rows, 1) }
+	height := d.height(width) + section(len(devices)) + section(len(environment)) + section(len(recent))
+	rest := d.drawFields(s, s.window(r, "Launch on "+labelsOf(d.devices), width, height))
+	next := func(title string, rows int) (body canvas.Region) {
+		if rows > 0 {
+			body, rest = rest.SplitTop(rows + 1)
+			body.Row(0).Fill('─', faint)
+			body.Row(0).Put(title+" ", muted|bold)
+		}
+		return body.Sub(2, 1, body.W, rows)
+	}
+	area := next("Devices", len(devices))
+	for y, chosen := range devices {
+		drawLaunchDevice(area.Row(y), s.snapshot.DeviceByKey(chosen.Key()), chosen)
+	}
+	area = next("Environment", len(environment))
+	for y, setting := range environment {
+		name, value, _ := strings.Cut(setting, "=")
+		area.Row(y).Put(name+"=", muted).Put(value, plain)
+	}
+	area = next("Recent", len(recent))
+	for y, command := range recent {
+		area.Row(y).Put(command, muted)
+	}
+	s.spots.onClick(area, func(_ *app, y int) { d.command.text.set(recent[y]) })
+}
+
+// drawLaunchDevice shows a device as it is now, which may have changed since it was chosen.
+func drawLaunchDevice(line canvas.Region, d, chosen *model.Device) {
+	if d == nil {
+		line.Put(chosen.Label()+" is gone", danger)
+		return
+	}
+	line = line.Put(d.Label(), bold).From(2).Put(d.ShortUUID(), muted).From(2).
+		Put(shown(d.PCI, model.PCIAddress.Short), muted).From(2).Put(d.Model(), plain).From(2)
+	if d.State == model.StateFree {
+		line.Put("free", good|bold)
+	} else {
+		line.Put(d.StateReason, warning)
+	}
+}

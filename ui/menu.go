@@ -1,0 +1,93 @@
+package ui
+
+import (
+	"strings"
+
+	"gputop/ui/internal/canvas"
+)
+
+type choice string
+
+func (c choice) same(other choice) bool { return c == other }
+
+// menu asks for one of a few choices.
+type menu struct {
+	list[choice]
+	title string
+	// above says what the choice is about, a line each.
+	above []string
+	// preview, if set, gives the text to show under the choices.
+	preview func(index int) string
+	choose  func(a *app, index int)
+	// question makes y and n answer it.
+	question bool
+}
+
+func newMenu(title string, choices []string, at int, choose func(a *app, index int)) *menu {
+	m := &menu{title: title, choose: choose}
+	for _, words := range choices {
+		m.rows = append(m.rows, choice(words))
+	}
+	m.move(at)
+	return m
+}
+
+func (m *menu) scope() scope {
+	if m.question {
+		return inQuestion
+	}
+	return inMenu
+}
+
+func (a *app) chooseFromMenu() {
+	m := a.dialog.(*menu)
+	a.dialog = nil
+	m.choose(a, m.at)
+}
+
+func (m *menu) draw(s *scene, r canvas.Region) {
+	const previewRows, usualWidth = 5, 72
+	width := max(widest(m.rows, usualWidth, func(c choice) string { return string(c) })+gutter, len(m.title)+2)
+	width = max(width, widest(m.above, usualWidth, func(line string) string { return line }))
+	heading := len(m.above) + min(len(m.above), 1)
+	height := heading + len(m.rows)
+	if m.preview != nil {
+		width, height = usualWidth, height+1+previewRows
+	}
+	above, rest := s.window(r, m.title, width, height).SplitTop(heading)
+	for y, line := range m.above {
+		above.Row(y).Put(line, plain)
+	}
+	choices, below := rest.SplitTop(min(len(m.rows), rest.H))
+	for y, words := range m.scroll(choices.H) {
+		line := choices.Row(y)
+		line.From(gutter).Put(string(words), plain)
+		if m.top+y == m.at {
+			line.Set(0, 0, '>', accent|bold)
+			s.highlight(line, line.W)
+		}
+	}
+	s.spots.onClick(choices, func(a *app, y int) {
+		// A question takes a second click, since it cannot be undone.
+		if clicked := m.top + y; m.question && clicked != m.at {
+			m.at = clicked
+		} else {
+			m.at = clicked
+			a.chooseFromMenu()
+		}
+	})
+	if m.preview != nil {
+		rule, area := below.SplitTop(1)
+		rule.Fill('─', faint)
+		var lines []string
+		for line := range strings.SplitSeq(strings.TrimSpace(m.preview(m.at)), "\n") {
+			lines = append(lines, canvas.Wrap(line, area.W)...)
+		}
+		if len(lines) > area.H && area.H > 0 {
+			lines[area.H-1] = "…"
+		}
+		for y, line := range lines {
+			area.Row(y).Put(line, muted)
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package ui
+
+import (
+	"slices"
+
+	tea "charm.land/bubbletea/v2"
+
+	"gputop/ui/internal/canvas"
+)
+
+// hotspot is a part of the last frame that answers to the mouse.
+type hotspot struct {
+	area canvas.Region
+	// pane, if set, is moved by the wheel.
+	pane  pane
+	focus func(*app)
+	// click gets the row within the area.
+	click func(a *app, y int)
+}
+
+// hotspots are in drawing order, so the last is on top.
+type hotspots []hotspot
+
+func (h *hotspots) add(spot hotspot) { *h = append(*h, spot) }
+
+func (h *hotspots) onClick(area canvas.Region, click func(a *app, y int)) {
+	h.add(hotspot{area: area, click: click})
+}
+
+func (a *app) spotAt(mouse tea.Mouse) hotspot {
+	for _, spot := range slices.Backward(a.spots) {
+		if spot.area.Contains(mouse.X, mouse.Y) {
+			if spot.focus != nil {
+				spot.focus(a)
+			}
+			return spot
+		}
+	}
+	return hotspot{}
+}
+
+func (a *app) click(mouse tea.Mouse) {
+	if mouse.Button != tea.MouseLeft {
+		return
+	}
+	// A click on a message closes it, and must not reach what it covers.
+	covered := a.message.area.Contains(mouse.X, mouse.Y)
+	a.message = message{}
+	if covered {
+		return
+	}
+	if spot := a.spotAt(mouse); spot.click != nil {
+		spot.click(a, mouse.Y-spot.area.Y)
+	}
+}
+
+func (a *app) wheel(mouse tea.Mouse) {
+	target := a.spotAt(mouse).pane
+	if target == nil {
+		target = a.focused()
+	}
+	switch mouse.Button {
+	case tea.MouseWheelUp:
+		target.move(-1)
+	case tea.MouseWheelDown:
+		target.move(1)
+	}
+}

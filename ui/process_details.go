@@ -1,0 +1,168 @@
+package ui
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"gputop/internal/desk"
+	"gputop/internal/text"
+	"gputop/model"
+	"gputop/themes"
+	"gputop/ui/internal/canvas"
+	"gputop/ui/internal/chart"
+)
+
+// processDetails is everything about one process.
+type processDetails struct {
+	details
+	// process is the last that was seen of it.
+	process  *model.Process
+	ancestor bool
+	trend    *processTrend
+	// inspected is nil until it has been read.
+	inspected *desk.ProcessDetails
+	problem   error
+	revealed  bool
+}
+
+func (a *app) openProcessDetails() {
+	row, found := a.host.main.processes.current()
+	if !found {
+		return
+	}
+	d := &processDetails{process: row.Process, ancestor: row.ancestor, trend: a.host.trends.ofProcess(keyOf(row.Process))}
+	a.dialog = d
+	if row.StartTicks == 0 {
+		d.inspected = &desk.ProcessDetails{}
+		return
+	}
+	actions := a.host.desk
+	a.background(func() result {
+		inspected, err := actions.Inspect(row.ID())
+		return func(*app) { d.inspected, d.problem = &inspected, err }
+	})
+}
+
+func (d *processDetails) scope() scope { return inProcessDetails }
+
+func (d *processDetails) draw(s *scene, r canvas.Region) {
+	var contexts []*model.Process
+	live := &model.Process{}
+	for i := range s.snapshot.Processes {
+		if p := &s.snapshot.Processes[i]; p.ID() == d.process.ID() {
+			if contexts = append(contexts, p); p.Device == d.process.Device {
+				d.process, live = p, p
+			}
+		}
+	}
+	title := "PID " + strconv.Itoa(d.process.PID) + "  " + d.process.Program
+	facts := slices.Concat(d.identityFacts(s.snapshot, live), contextFacts(s.snapshot, contexts), d.environmentFacts())
+	if d.ancestor {
+		d.details.draw(s, r, title, facts, nil)
+		return
+	}
+	d.details.draw(s, r, title+" on GPU "+d.process.Device, facts, []graph{
+		{"SM", &d.trend.utilization, asFloat(live.Utilization), 100, percent[float64], chart.Load},
+		{"GPU memory", &d.trend.memory, asFloat(live.Memory), 0, byteSize, chart.Solid(themes.Memory)},
+		{"CPU", &d.trend.cpu, live.CPU, 100, percent[float64], chart.Solid(themes.Power)},
+	})
+}
+
+func (d *processDetails) identityFacts(s *model.Snapshot, live *model.Process) []fact {
+	p := d.process
+	command, directory := commandOf(p), "reading…"
+	if d.inspected != nil {
+		directory = d.inspected.Directory
+		if arguments := d.inspected.Arguments; len(arguments) > 1 {
+			command = text.CommandLine(arguments)
+		} else if len(arguments) == 1 {
+			command = arguments[0]
+		}
+	}
+	facts := []fact{
+		factOf("Command", command), factOf("Directory", directory), factOf("PID", strconv.Itoa(p.PID)), factOf("User", userOf(p)),
+		factOf("Host memory", shown(live.HostMemory, text.Size)),
+	}
+	if started, known := p.StartTime.Get(); known {
+		facts = append(facts, factOf("Started", clock(started, s.Time)+", "+ageOf(p, s)+" ago"))
+	}
+	if len(p.Ancestors) > 0 {
+		facts = append(facts, factOf("Parent", strconv.Itoa(p.Ancestors[0].PID)+" "+p.Ancestors[0].Program))
+	}
+	if p.Job != "" {
+		facts = append(facts, factOf("Job", p.Job))
+	}
+	if owner := p.Owner.String(); owner != "" {
+		facts = append(facts, factOf("Runs in", owner))
+	}
+	if live != p && !d.ancestor {
+		facts = append(facts, fact{label: "Gone", value: "It has ended, or left GPU " + p.Device + ".", style: warning})
+	}
+	if d.problem != nil {
+		facts = append(facts, fact{label: "Not read", value: d.problem.Error(), style: warning})
+	}
+	return facts
+}
+
+func contextFacts(s *model.Snapshot, contexts []*model.Process) (facts []fact) {
+	if len(contexts) == 0 {
+		return nil
+	}
+	facts = append(facts, fact{label: "Devices"})
+	for _, p := range contexts {
+		name, _ := processIndex(p)
+		if p.OutsideMask {
+			name = "outside its mask"
+		} else {
+			name = "sees it as " + name
+		}
+		facts = append(facts, factOf("GPU "+p.Device, name+", "+string(p.Type)+", "+shown(p.Memory, text.Size)))
+		for i := range s.Findings {
+			if f := &s.Findings[i]; f.Device == p.Device && slices.Contains(f.PIDs, p.PID) {
+				facts = append(facts, fact{label: "! " + findingWord(f) + " on " + p.Device, value: f.Remedy, style: findingStyle(f.Kind)})
+			}
+		}
+	}
+	if _, err := s.SeenBy(*contexts[0]); err != nil {
+		facts = append(facts, fact{label: "Why n/a", value: err.Error(), style: muted})
+	}
+	return facts
+}
+
+func (d *processDetails) environmentFacts() []fact {
+	if d.inspected == nil {
+		return nil
+	}
+	facts := []fact{{label: "Environment"}}
+	if len(d.inspected.Environment) == 0 {
+		return append(facts, fact{label: unknown, value: "It is unreadable, or the process has wiped it.", style: muted})
+	}
+	settings := slices.Clone(d.inspected.Environment)
+	slices.SortFunc(settings, func(a, b string) int {
+		if first := choosesDevices(a); first != choosesDevices(b) {
+			if first {
+				return -1
+			}
+			return 1
+		}
+		return strings.Compare(a, b)
+	})
+	for _, setting := range settings {
+		name, value, _ := strings.Cut(setting, "=")
+		switch {
+		case value == "":
+			facts = append(facts, fact{label: name, value: `""`, style: muted})
+		case !d.revealed && looksSecret(name, value):
+			facts = append(facts, fact{label: name, value: "******** (v shows it)", style: muted, masked: true})
+		default:
+			facts = append(facts, fact{label: name, value: value})
+		}
+	}
+	return facts
+}
+
+func choosesDevices(setting string) bool {
+	name, _, _ := strings.Cut(setting, "=")
+	return strings.HasSuffix(name, "_VISIBLE_DEVICES") || name == model.CUDADeviceOrder || strings.HasPrefix(name, "GPUTOP_")
+}

@@ -1,0 +1,57 @@
+package ui
+
+import "gputop/model"
+
+// treeNode is a process with its rows, one for each device that it is on.
+type treeNode struct {
+	process  model.Ancestor
+	rows     []processRow
+	children []*treeNode
+	placed   bool
+}
+
+// growTree puts sorted rows under their ancestors. Siblings keep their order.
+func growTree(rows []processRow) []processRow {
+	nodes := map[model.ProcessID]*treeNode{}
+	root := &treeNode{}
+	for _, row := range rows {
+		node := entry(nodes, row.ID())
+		node.rows = append(node.rows, row)
+		for level := 0; !node.placed; level++ {
+			parent := root
+			// Everything descends from PID 1, so it says nothing.
+			if level < len(row.Ancestors) && row.Ancestors[level].PID > 1 && row.Ancestors[level].ProcessID != row.ID() {
+				parent = entry(nodes, row.Ancestors[level].ProcessID)
+				parent.process = row.Ancestors[level]
+			}
+			node.placed, parent.children = true, append(parent.children, node)
+			if node = parent; parent == root {
+				break
+			}
+		}
+	}
+	tree := make([]processRow, 0, len(rows))
+	for _, child := range root.children {
+		tree = child.flatten(tree, "", "")
+	}
+	return tree
+}
+
+func (n *treeNode) flatten(tree []processRow, branch, below string) []processRow {
+	if len(n.rows) == 0 {
+		ancestor := &model.Process{PID: n.process.PID, StartTicks: n.process.StartTicks, Program: n.process.Program}
+		tree = append(tree, processRow{Process: ancestor, branch: branch, ancestor: true})
+	}
+	for _, row := range n.rows {
+		row.branch, branch = branch, below
+		tree = append(tree, row)
+	}
+	for i, child := range n.children {
+		if i == len(n.children)-1 {
+			tree = child.flatten(tree, below+"└ ", below+"  ")
+		} else {
+			tree = child.flatten(tree, below+"├ ", below+"│ ")
+		}
+	}
+	return tree
+}

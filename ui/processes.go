@@ -1,0 +1,227 @@
+package ui
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"gputop/internal/text"
+	"gputop/model"
+	"gputop/ui/internal/canvas"
+)
+
+// processRow is a process on a device or, in the tree, one of its ancestors.
+type processRow struct {
+	*model.Process
+	// branch is the drawing of the tree before the command.
+	branch   string
+	ancestor bool
+}
+
+func (r processRow) same(other processRow) bool { return keyOf(r.Process) == keyOf(other.Process) }
+
+// processPane lists the processes on the devices.
+type processPane struct {
+	list[processRow]
+	filter model.ProcessFilter
+	order  processOrder
+	tree   bool
+	marks  []model.ProcessID
+	// Until the pane is visited its cursor follows nothing, so the list stays at its top.
+	visited bool
+
+	// source is the snapshot that the rows were made from. Clearing it has them made again.
+	source    *model.Snapshot
+	filterErr error
+	passed    int
+	widths    processWidths
+	flagged   map[flaggedProcess]*model.Finding
+}
+
+type flaggedProcess struct {
+	pid    int
+	device string
+}
+
+// processWidths only grow, so that columns stay put.
+type processWidths struct{ device, pid, user, owner int }
+
+func (p *processPane) scope() scope { return inProcesses }
+
+func (p *processPane) setFilter(filter model.ProcessFilter) { p.filter, p.source = filter, nil }
+
+func (p *processPane) setOrder(order processOrder) { p.order, p.source = order, nil }
+
+func (p *processPane) toggleTree() { p.tree, p.source = !p.tree, nil }
+
+func (p *processPane) toggleMark() {
+	if row, found := p.current(); found {
+		p.marks = toggled(p.marks, row.ID())
+	}
+}
+
+func (p *processPane) refresh(s *model.Snapshot) {
+	if s == p.source {
+		return
+	}
+	p.source, p.filterErr = s, nil
+	processes := s.Processes
+	if filterWords(p.filter) != "" {
+		processes, p.filterErr = p.filter.Apply(s)
+	}
+	rows := make([]processRow, len(processes))
+	for i := range processes {
+		rows[i].Process = &processes[i]
+		p.widths.include(&processes[i])
+	}
+	p.passed = len(rows)
+	p.order.sort(s, rows)
+	if p.tree {
+		rows = growTree(rows)
+	}
+	if p.replace(rows); !p.visited {
+		p.at = 0
+	}
+	// A mark on a process that is out of sight would be signalled unseen.
+	p.marks = slices.DeleteFunc(p.marks, func(id model.ProcessID) bool {
+		return !slices.ContainsFunc(rows, func(row processRow) bool { return row.ID() == id })
+	})
+	p.flagged = map[flaggedProcess]*model.Finding{}
+	for i := range slices.Backward(s.Findings) {
+		for _, pid := range s.Findings[i].PIDs {
+			p.flagged[flaggedProcess{pid, s.Findings[i].Device}] = &s.Findings[i]
+		}
+	}
+}
+
+func (w *processWidths) include(p *model.Process) {
+	const longestUser, longestOwner = 12, 19
+	w.device, w.pid = max(w.device, len(p.Device)), max(w.pid, p.PID)
+	w.user = max(w.user, min(len(p.User), longestUser))
+	if p.Job != "" || p.Owner != (model.Owner{}) {
+		w.owner = max(w.owner, min(len(ownerOf(p)), longestOwner))
+	}
+}
+
+// ownerOf names the gputop job, container, pod or Slurm job of a process.
+func ownerOf(p *model.Process) string {
+	if p.Job != "" {
+		return "job " + p.Job
+	}
+	return p.Owner.String()
+}
+
+// chosen is the marked processes, or else the one under the cursor.
+func (p *processPane) chosen() (processes []*model.Process) {
+	for _, id := range p.marks {
+		if index := slices.IndexFunc(p.rows, func(row processRow) bool { return row.ID() == id }); index >= 0 {
+			processes = append(processes, p.rows[index].Process)
+		}
+	}
+	if row, found := p.current(); found && len(processes) == 0 {
+		processes = append(processes, row.Process)
+	}
+	return processes
+}
+
+func (p *processPane) draw(s *scene, r canvas.Region, frame chrome) {
+	line, inside := s.panel(r, frame, faint)
+	titleStyle := bold
+	if s.active == p {
+		titleStyle |= accent
+	}
+	count, filter := strconv.Itoa(p.passed), filterWords(p.filter)
+	empty := "No process is using a GPU."
+	if filter != "" {
+		count += " of " + strconv.Itoa(len(s.snapshot.Processes))
+		filter, empty = "filter: "+filter, "No process passes the filter. Esc clears it."
+	}
+	if p.filterErr != nil {
+		empty = p.filterErr.Error()
+	} else if filter == "" && slices.ContainsFunc(s.snapshot.Devices, func(d model.Device) bool { return d.ProcessesUnknown }) {
+		empty = "The driver does not list the processes of every device."
+	}
+	line = caption(line, "Processes", titleStyle).Put(count, muted).Put(" ", plain)
+	beside := table[processRow]{
+		list: &p.list, owner: p, columns: p.columns(s), banded: frame == bare, empty: empty,
+		focus: func(*app) { s.main.focus(true) },
+		decorate: func(line canvas.Region, row processRow) {
+			if slices.Contains(p.marks, row.ID()) {
+				line.Set(1, 0, '●', accent)
+			} else if f := p.flagged[flaggedProcess{row.PID, row.Device}]; f != nil {
+				line.Set(1, 0, '!', findingStyle(f.Kind)|bold)
+			}
+		},
+	}.draw(s, inside)
+	switch {
+	case filter != "" && frame == bare:
+		beside.Put(filter, warning)
+	case filter != "":
+		caption(line.From(1), filter, warning)
+	}
+}
+
+func (p *processPane) columns(s *scene) []column[processRow] {
+	// Of an ancestor only the PID and the program are known.
+	own := func(value func(*model.Process) (string, canvas.Style)) func(processRow) (string, canvas.Style) {
+		return func(row processRow) (string, canvas.Style) {
+			if row.ancestor {
+				return "", plain
+			}
+			return value(row.Process)
+		}
+	}
+	reading := func(value func(*model.Process) string) func(processRow) (string, canvas.Style) {
+		return own(func(p *model.Process) (string, canvas.Style) { return styled(value(p)) })
+	}
+	ownerFrom := never
+	if p.widths.owner > 0 {
+		ownerFrom = 110
+	}
+	// These are in the order of sortColumns.
+	columns := []column[processRow]{
+		words("GPU", p.widths.device, 0, own(func(process *model.Process) (string, canvas.Style) {
+			if f := p.flagged[flaggedProcess{process.PID, process.Device}]; f != nil {
+				return process.Device, findingStyle(f.Kind) | bold
+			}
+			return process.Device, bold
+		})),
+		words("SEES AS", 0, 45, own(processIndex)),
+		figures("PID", len(strconv.Itoa(p.widths.pid)), 0, func(row processRow) (string, canvas.Style) { return strconv.Itoa(row.PID), muted }),
+		words("USER", max(p.widths.user, 5), 30, reading(userOf)),
+		words("TYPE", 0, 66, own(func(p *model.Process) (string, canvas.Style) { return p.Type.Letters(), muted })),
+		figures("GPU MEM", 0, 35, reading(func(p *model.Process) string { return shown(p.Memory, text.Size) })),
+		figures("SM", 4, 55, reading(func(p *model.Process) string { return shown(p.Utilization, percent) })),
+		figures("CPU", 5, 70, reading(func(p *model.Process) string { return shown(p.CPU, percent) })),
+		figures("HOST MEM", 0, 96, reading(func(p *model.Process) string { return shown(p.HostMemory, text.Size) })),
+		figures("TIME", 6, 75, own(func(p *model.Process) (string, canvas.Style) { return ageOf(p, s.snapshot), muted })),
+		words("OWNER", p.widths.owner, ownerFrom, own(func(p *model.Process) (string, canvas.Style) { return ownerOf(p), muted })),
+		{title: "COMMAND", width: 10, draw: drawCommand},
+	}
+	for i := range columns {
+		columns[i].onClick = func(*app) { p.setOrder(p.order.by(i)) }
+	}
+	columns[p.order.column].sorted = p.order.arrow()
+	return columns
+}
+
+func ageOf(p *model.Process, s *model.Snapshot) string {
+	if started, known := p.StartTime.Get(); known {
+		return minutes(s.Time.Sub(started))
+	}
+	return unknown
+}
+
+func drawCommand(cell canvas.Region, row processRow) {
+	command, style := styled(commandOf(row.Process))
+	if row.ancestor {
+		style = muted
+	}
+	cell = cell.Put(row.branch, muted)
+	// The folder of a Python environment would push the script out of sight.
+	program, _, _ := strings.Cut(command, " ")
+	if slash := strings.LastIndexByte(program, '/'); slash > 1 && len(command) > cell.W && program[0] == '/' {
+		cell, command = cell.Put("…", muted), command[slash:]
+	}
+	cell.Put(command, style)
+}

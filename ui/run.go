@@ -1,0 +1,131 @@
+// Package ui is gputop's live screen. It watches a host through a desk.Feed,
+// acts through a desk.Desk, and decides nothing about devices itself.
+package ui
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
+
+	"gputop/internal/desk"
+	"gputop/model"
+	"gputop/themes"
+	"gputop/ui/internal/terminal"
+)
+
+// Options says what the screen shows and how.
+type Options struct {
+	Feed  desk.Feed
+	Desk  desk.Desk
+	Theme themes.Theme
+	// ASCII keeps to ASCII characters, as a locale that is not UTF-8 does by itself.
+	ASCII bool
+	// Mouse turns on clicks and the wheel.
+	Mouse bool
+	// Filter and Sort set up the process list. Sort is empty or one of SortKeys.
+	Filter model.ProcessFilter
+	Sort   string
+}
+
+// Run shows the screen until the user quits, the terminal goes away or the feed
+// ends. It returns the feed's error unchanged, with the terminal restored.
+func Run(options Options) error {
+	if options.Sort != "" && !slices.Contains(SortKeys(), options.Sort) {
+		return fmt.Errorf("cannot sort by %q: choose %s", options.Sort, strings.Join(SortKeys(), ", "))
+	}
+	// Signals are caught before the terminal is changed, so that none leaves it raw.
+	stops, changes := make(chan os.Signal, 4), make(chan os.Signal, 4)
+	signal.Notify(stops, syscall.SIGHUP, syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT)
+	signal.Notify(changes, syscall.SIGWINCH, syscall.SIGCONT)
+	defer signal.Stop(stops)
+	defer signal.Stop(changes)
+
+	env := terminal.Environment(os.Getenv)
+	tty, err := terminal.Open(env)
+	if err != nil {
+		return err
+	}
+	options.ASCII = options.ASCII || !env.Unicode()
+	screen := newDisplay(tty, env.Colors(), options)
+	program := tea.NewProgram(screen, tea.WithInput(tty.Input()), tea.WithoutRenderer(), tea.WithFPS(1),
+		tea.WithColorProfile(colorprofile.NoTTY), tea.WithoutSignalHandler(), tea.WithoutCatchPanics())
+
+	done := make(chan struct{})
+	defer close(done)
+	go relay(program, options.Feed.Frames(), changes, done)
+	ended := make(chan error, 1)
+	go func() {
+		var err error
+		func() {
+			defer tty.Close()
+			_, err = program.Run()
+		}()
+		ended <- err
+	}()
+	for {
+		select {
+		case err := <-ended:
+			return outcome(screen.app.host.frame.Err, err, tty)
+		case <-tty.Dead():
+		case stop := <-stops:
+			if tty.Lent() && (stop == syscall.SIGINT || stop == syscall.SIGQUIT) {
+				continue // It was typed at the shell that has the terminal.
+			}
+		}
+		abandon(tty)
+		go program.Quit()
+		return nil
+	}
+}
+
+// relay hands frames on one at a time. The feed keeps only its newest
+// meanwhile, so a slow terminal skips frames instead of queueing them.
+func relay(program *tea.Program, frames <-chan desk.Frame, changes <-chan os.Signal, done <-chan struct{}) {
+	for {
+		select {
+		case frame, open := <-frames:
+			if !open {
+				frames = nil
+				continue
+			}
+			program.Send(frame)
+		case change := <-changes:
+			program.Send(terminalChanged{continued: change == syscall.SIGCONT})
+		case <-done:
+			return
+		}
+	}
+}
+
+func outcome(feedErr, programErr error, tty *terminal.Terminal) error {
+	select {
+	case <-tty.Dead():
+		return feedErr
+	default:
+	}
+	if feedErr != nil {
+		return feedErr
+	}
+	return programErr
+}
+
+// abandon restores the terminal without relying on the event loop, which may be
+// blocked on a terminal that has stopped reading.
+func abandon(tty *terminal.Terminal) {
+	closed := make(chan struct{})
+	go func() {
+		tty.Close()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(300 * time.Millisecond):
+	}
+}

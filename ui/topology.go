@@ -1,0 +1,73 @@
+package ui
+
+import (
+	"slices"
+
+	"gputop/model"
+	"gputop/ui/internal/canvas"
+)
+
+// connections are abbreviated as nvidia-smi topo does, fastest first.
+var connections = [...]struct {
+	kind           model.Connection
+	short, meaning string
+	style          canvas.Style
+}{
+	{model.ViaNVLink, "NV", "NVLink", good | bold},
+	{model.ViaXGMI, "XGMI", "Infinity Fabric", good | bold},
+	{model.ViaSwitch, "PIX", "PCIe switches only", accent},
+	{model.ViaHostBridge, "PHB", "one PCIe host bridge", plain},
+	{model.ViaNUMANode, "NODE", "host bridges in one NUMA node", plain},
+	{model.ViaSystem, "SYS", "the link between CPU sockets", warning},
+}
+
+// topologyPane is the matrix of connections between cards.
+type topologyPane struct {
+	list[deviceRow]
+	// skipped counts the columns scrolled out at the left.
+	skipped int
+}
+
+func (p *topologyPane) scope() scope { return inTopology }
+
+func (p *topologyPane) pan(columns int) { p.skipped = max(min(p.skipped+columns, len(p.rows)-1), 0) }
+
+func (p *topologyPane) draw(s *scene, r canvas.Region) {
+	s.wanted.Topology = true
+	p.replace(slices.DeleteFunc(slices.Clone(s.main.devices.all), func(row deviceRow) bool { return row.Kind != model.KindGPU }))
+	p.pan(0)
+	_, inside := s.tabbedPanel(r, s.roomyChrome())
+	idWidth := widest(p.rows, 20, func(row deviceRow) string { return row.ID })
+	columns := []column[deviceRow]{
+		words("GPU", idWidth, 0, func(row deviceRow) (string, canvas.Style) { return row.ID, bold }),
+		words("PCI BUS", 12, 100, func(row deviceRow) (string, canvas.Style) { return shown(row.PCI, model.PCIAddress.String), muted }),
+	}
+	for _, peer := range p.rows[p.skipped:] {
+		columns = append(columns, words(peer.ID, 4, 0, func(row deviceRow) (string, canvas.Style) { return connection(row, peer) }))
+	}
+	columns = append(columns,
+		words("NUMA", 0, 1, func(row deviceRow) (string, canvas.Style) { return styled(shown(row.Link.NUMANode, whole)) }),
+		words("NVLINKS", 0, 3, func(row deviceRow) (string, canvas.Style) { return styled(shown(row.Link.NVLinks, whole)) }),
+		words("PCIE", len("gen 5 x16"), 2, func(row deviceRow) (string, canvas.Style) {
+			return styled(linkWords(row.Link.Generation, row.Link.Lanes))
+		}),
+	)
+	matrix, legend := inside.SplitTop(len(p.rows) + 2)
+	table[deviceRow]{list: &p.list, owner: p, columns: columns, empty: "No GPUs were found."}.draw(s, matrix)
+	for y, c := range connections {
+		legend.Row(y).From(gutter).Put(c.short, c.style)
+		legend.Row(y).From(gutter+6).Put("through "+c.meaning, muted)
+	}
+}
+
+func connection(from, to deviceRow) (string, canvas.Style) {
+	if from.same(to) {
+		return "·", muted
+	}
+	for _, c := range connections {
+		if from.Peers[to.Key()] == c.kind {
+			return c.short, c.style
+		}
+	}
+	return unknown, muted
+}

@@ -1,0 +1,124 @@
+package ui
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"gputop/model"
+	"gputop/ui/internal/chart"
+)
+
+// mostProcessTrends bounds memory on a host with thousands of processes. A
+// process beyond it gets a history once its details are opened.
+const mostProcessTrends = 128
+
+type deviceTrend struct {
+	utilization, memory, power, temperature model.History
+	seen                                    time.Duration
+}
+
+type processTrend struct {
+	utilization, memory, cpu model.History
+	seen                     time.Duration
+}
+
+// processKey is one process on one device.
+type processKey struct {
+	id     model.ProcessID
+	device string
+}
+
+func keyOf(p *model.Process) processKey { return processKey{p.ID(), p.Device} }
+
+// trends are the histories of a host's devices and processes, on the snapshots' clock.
+type trends struct {
+	origin    time.Time
+	now       time.Duration
+	devices   map[string]*deviceTrend
+	processes map[processKey]*processTrend
+	scratch   []chart.Sample
+}
+
+func (t *trends) record(s *model.Snapshot) {
+	if t.devices == nil || s.Time.Sub(t.origin) < t.now {
+		*t = trends{origin: s.Time, devices: map[string]*deviceTrend{}, processes: map[processKey]*processTrend{}}
+	}
+	before := t.now
+	t.now = s.Time.Sub(t.origin)
+	for i := range s.Devices {
+		d := &s.Devices[i]
+		trend := t.ofDevice(d)
+		if trend.seen = t.now; d.Stale {
+			d = &model.Device{}
+		}
+		t.recordDevice(trend, d)
+	}
+	// Process lists are read about once a second.
+	if len(t.processes) > 0 && t.now/time.Second == before/time.Second {
+		return
+	}
+	for i := range s.Processes {
+		p := &s.Processes[i]
+		if trend := t.processes[keyOf(p)]; trend != nil || len(t.processes) < mostProcessTrends {
+			t.recordProcess(t.ofProcess(keyOf(p)), p)
+		}
+	}
+	const linger = time.Minute
+	maps.DeleteFunc(t.devices, func(_ string, trend *deviceTrend) bool { return t.now-trend.seen > linger })
+	maps.DeleteFunc(t.processes, func(_ processKey, trend *processTrend) bool { return trend.seen < t.now })
+}
+
+func (t *trends) recordDevice(trend *deviceTrend, d *model.Device) {
+	trend.utilization.Record(t.now, asFloat(d.Utilization))
+	trend.memory.Record(t.now, asFloat(d.MemoryUsed))
+	trend.power.Record(t.now, d.Power)
+	trend.temperature.Record(t.now, asFloat(d.Temperature))
+}
+
+func (t *trends) recordProcess(trend *processTrend, p *model.Process) {
+	trend.seen = t.now
+	trend.utilization.Record(t.now, asFloat(p.Utilization))
+	trend.memory.Record(t.now, asFloat(p.Memory))
+	trend.cpu.Record(t.now, p.CPU)
+}
+
+// interrupt begins a gap, for a time in which nothing is read.
+func (t *trends) interrupt() {
+	for _, trend := range t.devices {
+		t.recordDevice(trend, &model.Device{})
+	}
+	for _, trend := range t.processes {
+		t.recordProcess(trend, &model.Process{})
+	}
+}
+
+func (t *trends) ofDevice(d *model.Device) *deviceTrend { return entry(t.devices, identity(d)) }
+
+func (t *trends) ofProcess(key processKey) *processTrend { return entry(t.processes, key) }
+
+func entry[K comparable, V any](entries map[K]*V, key K) *V {
+	if entries[key] == nil {
+		entries[key] = new(V)
+	}
+	return entries[key]
+}
+
+// window is the last span, or all there is so far. It moves in whole seconds, and
+// a short history is stretched rather than padded, so steady readings redraw nothing.
+func (t *trends) window(span time.Duration, count int) (start, end time.Duration) {
+	step := time.Second
+	if t.now > span {
+		step = max((span / time.Duration(max(count, 1))).Truncate(time.Second), step)
+	}
+	end = max(t.now.Truncate(step), time.Second)
+	return max(end-span, 0), end
+}
+
+// samples is valid until the next call.
+func (t *trends) samples(history *model.History, span time.Duration, count int) []chart.Sample {
+	t.scratch = slices.Grow(t.scratch[:0], count)[:count]
+	start, end := t.window(span, count)
+	history.Peaks(start, end, t.scratch)
+	return t.scratch
+}

@@ -1,0 +1,129 @@
+package ui
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gputop/internal/text"
+	"gputop/model"
+	"gputop/themes"
+	"gputop/ui/internal/canvas"
+	"gputop/ui/internal/chart"
+)
+
+// total is a sum that knows whether it left unknown readings out.
+type total struct {
+	sum            float64
+	known, missing bool
+}
+
+func (t *total) add(reading model.Optional[float64]) {
+	t.sum, t.known, t.missing = t.sum+reading.Or(0), t.known || reading.IsKnown(), t.missing || !reading.IsKnown()
+}
+
+func (t total) words(format func(float64) string) (string, canvas.Style) {
+	switch {
+	case t.known && t.missing:
+		return format(t.sum) + "+", plain
+	case t.missing:
+		return unknown, muted
+	case t.known:
+		return format(t.sum), plain
+	}
+	return "-", muted
+}
+
+// userRow is what one user has on the host.
+type userRow struct {
+	name                                 string
+	processes                            int
+	devices, claimed                     []string
+	memory, utilization, cpu, hostMemory total
+}
+
+func (r *userRow) same(other *userRow) bool { return r.name == other.name }
+
+// usersPane adds up the processes and claims of each user.
+type usersPane struct{ list[*userRow] }
+
+func (p *usersPane) scope() scope { return inUsers }
+
+func userRows(s *model.Snapshot) []*userRow {
+	byName := map[string]*userRow{}
+	counted := map[model.ProcessID]bool{}
+	for i := range s.Processes {
+		p := &s.Processes[i]
+		row := entry(byName, userOf(p))
+		row.memory.add(asFloat(p.Memory))
+		row.utilization.add(asFloat(p.Utilization))
+		if !slices.Contains(row.devices, p.Device) {
+			row.devices = append(row.devices, p.Device)
+		}
+		// A process on several devices uses the host once.
+		if !counted[p.ID()] {
+			counted[p.ID()] = true
+			row.processes++
+			row.cpu.add(p.CPU)
+			row.hostMemory.add(asFloat(p.HostMemory))
+		}
+	}
+	for i := range s.Claims {
+		if claim := &s.Claims[i]; claim.Kind != model.Waiting {
+			row := entry(byName, cmp.Or(claim.User, strconv.Itoa(claim.UID)))
+			for _, key := range claim.Devices {
+				if !slices.Contains(row.claimed, key) {
+					row.claimed = append(row.claimed, key)
+				}
+			}
+		}
+	}
+	rows := make([]*userRow, 0, len(byName))
+	for name, row := range byName {
+		row.name, rows = name, append(rows, row)
+	}
+	slices.SortFunc(rows, func(a, b *userRow) int {
+		return cmp.Or(cmp.Compare(b.memory.sum, a.memory.sum), strings.Compare(a.name, b.name))
+	})
+	return rows
+}
+
+func (p *usersPane) draw(s *scene, r canvas.Region) {
+	p.replace(userRows(s.snapshot))
+	var installed float64
+	for i := range s.snapshot.Devices {
+		if d := &s.snapshot.Devices[i]; d.Kind == model.KindGPU {
+			installed += float64(d.MemoryTotal.Or(0))
+		}
+	}
+	_, inside := s.tabbedPanel(r, s.roomyChrome())
+	used := func(row *userRow) string { return cmp.Or(strings.Join(row.devices, ","), "-") }
+	table[*userRow]{list: &p.list, owner: p, empty: "Nobody is using a GPU.", columns: []column[*userRow]{
+		words("USER", widest(p.rows, 20, func(row *userRow) string { return row.name }), 0, func(row *userRow) (string, canvas.Style) { return row.name, bold }),
+		figures("PROCS", 0, 0, func(row *userRow) (string, canvas.Style) { return strconv.Itoa(row.processes), plain }),
+		figures("GPU MEM", 0, 0, func(row *userRow) (string, canvas.Style) { return row.memory.words(byteSize) }),
+		{title: "OF ALL", width: 8, most: 30, from: 70, chart: true, draw: func(cell canvas.Region, row *userRow) {
+			if row.memory.known {
+				chart.Meter(cell, row.memory.sum, installed, chart.Solid(themes.Memory))
+			}
+		}},
+		figures("SM", 6, 40, func(row *userRow) (string, canvas.Style) { return row.utilization.words(percent) }),
+		figures("CPU", 7, 50, func(row *userRow) (string, canvas.Style) { return row.cpu.words(percent) }),
+		figures("HOST MEM", 0, 60, func(row *userRow) (string, canvas.Style) { return row.hostMemory.words(byteSize) }),
+		words("USES", 8, 30, func(row *userRow) (string, canvas.Style) { return used(row), plain }).growingTo(widest(p.rows, 40, used)),
+		words("HAS CLAIMED", 0, 45, func(row *userRow) (string, canvas.Style) { return cmp.Or(idsOf(s.snapshot, row.claimed), "-"), plain }),
+	}}.draw(s, inside)
+}
+
+func (a *app) showUsersProcesses() {
+	row, found := a.host.users.current()
+	if !found || row.name == unknown || row.processes == 0 {
+		a.refuse("There are no processes to pick out by this user.")
+		return
+	}
+	a.showPage(mainPage)
+	a.host.main.focus(true)
+	a.host.main.processes.setFilter(model.ProcessFilter{Users: []string{row.name}})
+	a.say("Showing " + text.Count(row.processes, "process") + " of " + row.name + ". Esc shows all again.")
+}
