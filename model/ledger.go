@@ -101,8 +101,15 @@ func (l *Ledger) enclosing(asker Asker) func(*Claim) bool {
 		job = l.snapshot.Claim(job.Parent)
 	}
 	return func(c *Claim) bool {
-		mayUseReservations := asker.For == Job || len(jobs) > 0
-		return slices.Contains(jobs, c) || c.Kind == Reservation && asker.Owns(c) && c.Parent == "" && mayUseReservations
+		if c.Kind != Reservation || !asker.Owns(c) {
+			return slices.Contains(jobs, c)
+		}
+		// depth counts the asker's enclosing jobs that lie inside the reservation.
+		depth := len(jobs)
+		if parent := l.snapshot.Claim(c.Parent); parent != nil {
+			depth = slices.Index(jobs, parent)
+		}
+		return depth > 0 || depth == 0 && asker.For == Job
 	}
 }
 

@@ -58,6 +58,15 @@ func (s *Snapshot) Visible(mask Mask, vendor Vendor) Visibility {
 	return s.visibleAmong(s.Cards(vendor), mask, vendor)
 }
 
+// Listed is what a mask names, before the limits on what one process can use of
+// MIG instances. A split card stays a card.
+func (s *Snapshot) Listed(mask Mask, vendor Vendor) Visibility {
+	if vendor == AMD {
+		return s.Visible(mask, AMD)
+	}
+	return s.listedForCUDA(s.Cards(NVIDIA), mask)
+}
+
 func (s *Snapshot) visibleAmong(cards []*Device, mask Mask, vendor Vendor) Visibility {
 	if vendor == AMD {
 		return visibleToHIP(cards, mask)

@@ -14,18 +14,17 @@ import (
 const severalInstancesSeries = 570
 
 func (s *Snapshot) visibleToCUDA(cards []*Device, mask Mask) Visibility {
-	value, set := mask.CUDA.Get()
-	var listed Visibility
-	if hasUUIDPrefix(value) {
-		listed = s.readUUIDList(cards, value)
-	} else {
-		numbering := s.cudaNumbering(cards, mask)
-		listed = numbering
-		if set {
-			listed = readIndexList(numbering, value)
-		}
+	return s.applyMIGRules(s.listedForCUDA(cards, mask), mask.CUDA.known)
+}
+
+func (s *Snapshot) listedForCUDA(cards []*Device, mask Mask) Visibility {
+	switch value, set := mask.CUDA.Get(); {
+	case hasUUIDPrefix(value):
+		return s.readUUIDList(cards, value)
+	case set:
+		return readIndexList(s.cudaNumbering(cards, mask), value)
 	}
-	return s.applyMIGRules(listed, set)
+	return s.cudaNumbering(cards, mask)
 }
 
 // cudaNumbering orders cards as CUDA does before it applies a mask.

@@ -76,14 +76,9 @@ func (l *Ledger) Place(id string) int {
 	return slices.IndexFunc(l.queue, func(c *Claim) bool { return c.ID == id }) + 1
 }
 
-// CountingOn returns a waiter that needs the device's reservation to end, which
-// rules out renewing it. It returns nil when there is none.
-func (l *Ledger) CountingOn(d *Device) *Claim {
-	if slices.ContainsFunc(l.usage[d.ID].claims, l.isEndingSoon) {
-		return l.countedOn[d.ID]
-	}
-	return nil
-}
+// CountingOn returns a waiter that needs the claims on the device to end, which
+// rules out renewing them. It returns nil when there is none.
+func (l *Ledger) CountingOn(d *Device) *Claim { return l.countedOn[d.ID] }
 
 // heldBack lists the keys of the otherwise free devices held for the waiter.
 func (l *Ledger) heldBack(waiter *Claim) []string {

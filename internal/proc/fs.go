@@ -66,6 +66,17 @@ func (fs FS) Alive(id model.ProcessID) bool {
 	return err == nil && stat.ProcessID == id && !stat.Dead()
 }
 
+// UID is a process's real uid. The owner of /proc/PID will not do: it is root for an undumpable process.
+func (fs FS) UID(pid int) model.Optional[int] {
+	status, _ := fs.Read(pid, "status")
+	_, rest, _ := strings.Cut(string(status), "\nUid:\t")
+	first, _, _ := strings.Cut(rest, "\t")
+	if uid, err := strconv.Atoi(first); err == nil {
+		return model.Known(uid)
+	}
+	return model.Optional[int]{}
+}
+
 // Strings reads a file of NUL-separated strings, such as cmdline or environ.
 // It returns nil for one that is unreadable or holds only NULs.
 func (fs FS) Strings(pid int, name string) []string {

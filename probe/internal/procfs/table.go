@@ -149,22 +149,11 @@ func (t *Table) readNames(e *entry, stat proc.Stat, all bool) {
 		return
 	}
 	p.Program, e.parent = stat.Program, stat.Parent
-	status, _ := t.fs.Read(stat.PID, "status")
-	if p.UID = parseUID(string(status)); p.UID.IsKnown() {
+	if p.UID = t.fs.UID(stat.PID); p.UID.IsKnown() {
 		users.Prefetch(p.UID.Or(0))
 	}
 	p.Ancestors = t.ancestors(stat.Parent)
 	t.readSetting(p)
-}
-
-// parseUID takes the real uid. The owner of /proc/PID will not do: it is root for an undumpable process.
-func parseUID(status string) model.Optional[int] {
-	_, rest, _ := strings.Cut(status, "\nUid:\t")
-	first, _, _ := strings.Cut(rest, "\t")
-	if uid, err := strconv.Atoi(first); err == nil {
-		return model.Known(uid)
-	}
-	return model.Optional[int]{}
 }
 
 func (t *Table) ancestors(pid int) []model.Ancestor {

@@ -1,0 +1,181 @@
+// Package assign hands out devices: it keeps claims in a folder that all users
+// share, picks devices for requests, writes export lines and runs jobs.
+//
+// Jobs are supervised by a second copy of the running program, which this
+// package takes over before main runs.
+package assign
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"gputop/assign/internal/pick"
+	"gputop/assign/internal/records"
+	"gputop/assign/internal/store"
+	"gputop/internal/enclosure"
+	"gputop/internal/text"
+	"gputop/internal/users"
+	"gputop/model"
+	"gputop/probe"
+)
+
+// DefaultStateDir is the claims folder that everyone on a host uses.
+const DefaultStateDir = "/var/tmp/gputop"
+
+// The variables that every job gets.
+const (
+	jobVariable   = "GPUTOP_JOB"
+	uuidsVariable = "GPUTOP_UUIDS"
+)
+
+// Config says where things are kept and what is allowed.
+type Config struct {
+	// StateDir is the claims folder. Empty means DefaultStateDir.
+	StateDir string
+	// JobsDir is the caller's private folder for job records and logs.
+	JobsDir string
+	// SysFS and DevFS stand in for /sys and /dev when set.
+	SysFS, DevFS string
+	// Demo assigns the devices of a simulated server. Give it folders of its own.
+	Demo bool
+	// FenceMethod is "landlock" or "namespace". Anything else picks one.
+	FenceMethod string
+	Policy      Policy
+}
+
+// Policy limits what may be claimed.
+type Policy struct {
+	// Exclude names devices that are never handed out.
+	Exclude []string
+	// MaxReservation caps the length of a reservation. Zero means no cap.
+	MaxReservation time.Duration
+}
+
+// Assigner acts for the user and environment of the calling process. It is safe
+// for concurrent use once its fields are set.
+type Assigner struct {
+	// Notify, if set, is given each warning once, and progress while something is waited for.
+	Notify func(message string)
+
+	config  Config
+	probe   *probe.Probe
+	store   store.Store
+	records records.Folder
+	shell   pick.Shell
+	// freed wakes a waiting request when a job of this process ends.
+	freed  chan struct{}
+	warned sync.Map
+	// finished keeps the records that can no longer change, by job ID.
+	finished sync.Map
+}
+
+// New returns an Assigner. It touches neither the driver nor the folders yet.
+func New(config Config) *Assigner {
+	config.StateDir = absolute(cmp.Or(config.StateDir, DefaultStateDir))
+	config.JobsDir = absolute(config.JobsDir)
+	a := &Assigner{
+		config: config, store: store.Store(config.StateDir), records: records.Folder(config.JobsDir), freed: make(chan struct{}, 1),
+		shell: pick.Shell{
+			Caller:      model.Caller{UID: os.Geteuid(), Origin: enclosure.Origin(), Mask: model.MaskFrom(os.LookupEnv), Job: os.Getenv(jobVariable)},
+			EarlierPool: os.Getenv(pick.PoolVariable),
+		},
+	}
+	options := probe.Options{SysFS: config.SysFS, DevFS: config.DevFS}
+	if config.Demo {
+		options.Demo = func() []model.Claim {
+			contents, _ := a.store.Read()
+			return slices.DeleteFunc(contents.Claims, func(c model.Claim) bool { return c.Ended })
+		}
+	} else if job := enclosure.SlurmJob(); job != "" {
+		a.shell.Slurm = job + "." + os.Getenv("SLURM_STEP_ID")
+	}
+	a.probe = probe.New(options)
+	return a
+}
+
+// Probe is the probe through which the Assigner reads the machine.
+func (a *Assigner) Probe() *probe.Probe { return a.probe }
+
+// Close lets go of the driver. Claims and jobs stay.
+func (a *Assigner) Close() { a.probe.Close() }
+
+// Snapshot reads the machine afresh, with the claims and what they mean.
+func (a *Assigner) Snapshot(ctx context.Context, want probe.Want) (*model.Snapshot, error) {
+	reading, err := a.probe.Read(ctx, want, a.Notify)
+	if err != nil {
+		return nil, err
+	}
+	return a.assess(reading, namePatience), nil
+}
+
+// Assess adds the claims and what they mean to a reading from Probe, without waiting for anything.
+func (a *Assigner) Assess(reading *model.Snapshot) *model.Snapshot { return a.assess(reading, 0) }
+
+// A user's name is worth this much of a wait in a message.
+const namePatience = time.Second
+
+func (a *Assigner) assess(reading *model.Snapshot, patience time.Duration) *model.Snapshot {
+	contents, err := a.store.Read()
+	s := model.Assess(reading, named(contents.Claims, patience), a.shell.Caller)
+	s.Warnings = slices.Concat(s.Warnings, contents.Warnings)
+	if err != nil {
+		s.Warnings = append(s.Warnings, text.Escape(err.Error()))
+		for i := range s.Devices {
+			if d := &s.Devices[i]; d.State == model.StateFree {
+				d.State, d.StateReason = model.StateUnavailable, "the claims folder cannot be read, so it may be reserved"
+			}
+		}
+	}
+	return s
+}
+
+func named(claims []model.Claim, patience time.Duration) []model.Claim {
+	for i := range claims {
+		claims[i].User = users.Name(claims[i].UID, patience)
+	}
+	return claims
+}
+
+// read reads no more of the machine than it takes to resolve the names and pick among the devices.
+func (a *Assigner) read(ctx context.Context, names string, several bool) (*model.Snapshot, error) {
+	mask := a.shell.Mask
+	byNumber := mask.CUDA.IsKnown() || strings.Contains(strings.ToLower(names), "cuda:")
+	want := probe.Want{Topology: several, CUDAOrder: byNumber && mask.Order.Or("") != model.PCIBusOrder}
+	reading, err := a.probe.Read(ctx, want, a.Notify)
+	if err == nil {
+		a.warn(reading.Warnings...)
+	}
+	return reading, err
+}
+
+// join puts a reading and the claims together as of now.
+func (a *Assigner) join(reading *model.Snapshot, contents store.Contents) *model.Snapshot {
+	s := model.Join(reading, contents.Claims, a.shell.Caller)
+	s.Time = time.Now()
+	return s
+}
+
+// warn must not be called under the folder's lock, since a terminal can block.
+func (a *Assigner) warn(warnings ...string) {
+	for _, warning := range warnings {
+		if _, repeated := a.warned.LoadOrStore(warning, true); !repeated && a.Notify != nil {
+			a.Notify(warning)
+		}
+	}
+}
+
+func (a *Assigner) newClaim(kind model.ClaimKind, s *model.Snapshot) model.Claim {
+	claim := model.Claim{
+		ID: store.NewID(), Kind: kind, UID: a.shell.UID, User: users.Name(a.shell.UID, 0), Origin: a.shell.Origin,
+		Yours: true, Created: time.Now().UTC(),
+	}
+	if job := s.Claim(a.shell.Job); job != nil && job.Kind == model.Job && job.Yours {
+		claim.Parent = job.ID
+	}
+	return claim
+}

@@ -1,0 +1,66 @@
+package assign
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gputop/assign/internal/export"
+)
+
+// programs lists what a command starts: its own program, or for `sh -c LINE`
+// the first word of each command in the line. It looks past wrappers like env.
+func programs(args []string) []string {
+	commands := [][]string{args}
+	if len(args) > 2 && export.ShellFormat(args[0]) != "" && strings.HasPrefix(args[1], "-") && strings.HasSuffix(args[1], "c") {
+		commands = nil
+		for command := range strings.FieldsFuncSeq(withoutQuoted(args[2]), func(r rune) bool { return strings.ContainsRune(";&|(\n", r) }) {
+			commands = append(commands, strings.Fields(command))
+		}
+	}
+	var names []string
+	for _, words := range commands {
+		first := slices.IndexFunc(words, func(word string) bool {
+			wrapper := slices.Contains([]string{"env", "sudo", "nohup", "exec", "time", "nice", "setsid", "command"}, filepath.Base(word))
+			return !wrapper && !strings.Contains(word, "=") && !strings.HasPrefix(word, "-")
+		})
+		if first >= 0 && words[first] != "cd" {
+			names = append(names, filepath.Base(words[first]))
+		}
+	}
+	return names
+}
+
+// withoutQuoted drops what is inside quotes, which is an argument and may be a secret.
+func withoutQuoted(line string) string {
+	var quote rune
+	return strings.Map(func(r rune) rune {
+		switch {
+		case quote == 0 && (r == '\'' || r == '"'):
+			quote = r
+		case quote == 0:
+			return r
+		case r == quote:
+			quote = 0
+		}
+		return -1
+	}, line)
+}
+
+// programName is what other users are told about a job's command.
+func programName(args []string) string { return append(programs(args), filepath.Base(args[0]))[0] }
+
+// escapeWarning is about a command that hands its work to a server, outside the job. It is empty for any other.
+func escapeWarning(args []string) string {
+	for _, program := range programs(args) {
+		switch program {
+		case "tmux", "screen":
+			return program + " hands the work to its server, which is outside the job and has its own mask. " +
+				"Start " + program + " first and use `gputop run` inside it, or use `gputop run --detach`."
+		case "docker":
+			return "docker hands the work to its daemon, which is outside the job and ignores its mask. " +
+				"Use the line that `gputop reserve --format docker` prints."
+		}
+	}
+	return ""
+}

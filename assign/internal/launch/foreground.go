@@ -1,0 +1,135 @@
+package launch
+
+import (
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"gputop/assign/internal/store"
+	"gputop/internal/proc"
+	"gputop/internal/stage"
+)
+
+var stopSignals = []os.Signal{unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU}
+
+func forwardedSignals() []os.Signal {
+	return append([]os.Signal{
+		unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2,
+		unix.SIGALRM, unix.SIGABRT, unix.SIGCONT, unix.SIGWINCH, unix.SIGXCPU, unix.SIGPWR,
+	}, stopSignals...)
+}
+
+// Foreground runs a job as if its command had been typed in this process's
+// place. This process passes on the signals sent to it alone, and stops when
+// the command stops.
+func Foreground(spec Spec, hold *store.Hold) (syscall.WaitStatus, error) {
+	// Should the supervisor be killed, the command falls to this process and its status is not lost.
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	received := make(chan os.Signal, 32)
+	signal.Notify(received, forwardedSignals()...)
+	defer signal.Stop(received)
+	w := startWitness()
+	defer w.close()
+
+	job, err := Start(spec, hold)
+	if err != nil {
+		return 0, err
+	}
+	defer job.Close()
+	releaseStreams()
+	type change struct {
+		status syscall.WaitStatus
+		err    error
+	}
+	changes := make(chan change, 1)
+	awaitChange := func() {
+		status, err := job.next()
+		changes <- change{status, err}
+	}
+	go awaitChange()
+	for {
+		select {
+		case s := <-received:
+			if number := s.(syscall.Signal); !w.alsoGot(number) {
+				_ = proc.Signal(job.Command, number) // A command that has just ended is reported next.
+			}
+		case c := <-changes:
+			if c.err != nil || !c.status.Stopped() {
+				return c.status, c.err
+			}
+			if stat, err := proc.Host.Stat(job.Command.PID); err == nil && stat.Stopped() {
+				actByDefault(c.status.StopSignal())
+			}
+			go awaitChange()
+		}
+	}
+}
+
+// releaseStreams closes this process's copies of the command's input and output,
+// so that the other end of a pipe notices when the command closes its own.
+func releaseStreams() {
+	if nothing, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0); err == nil {
+		_ = unix.Dup3(nothing, unix.Stdin, 0)
+		_ = unix.Dup3(nothing, unix.Stdout, 0)
+		unix.Close(nothing)
+	}
+	for _, fd := range inheritedDescriptors() {
+		unix.Close(fd)
+	}
+}
+
+// DieBy ends this process by a signal, as the command was, so that a shell
+// loop around it stops on Ctrl-C. It returns if the signal is not fatal.
+func DieBy(number syscall.Signal) {
+	// The command's core file is the one worth having.
+	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
+	actByDefault(number)
+}
+
+// witness tells signals sent to the whole process group, which the command got
+// for itself, from those sent to this process alone. Its other half is in early.c.
+type witness struct {
+	control *os.File
+	pid     int
+}
+
+func startWitness() witness {
+	control, theirs, err := socketPair()
+	if err != nil {
+		return witness{}
+	}
+	SealDescriptors()
+	pid, err := syscall.ForkExec(stage.Executable, stage.Args("witness"), &syscall.ProcAttr{
+		Env: os.Environ(), Files: []uintptr{theirs.Fd(), closedDescriptor, closedDescriptor},
+	})
+	theirs.Close()
+	if err != nil {
+		control.Close()
+		return witness{}
+	}
+	// It speaks once its signals are blocked. If it died instead, alsoGot finds out.
+	_, _ = control.Read(make([]byte, 1))
+	return witness{control, pid}
+}
+
+func (w witness) alsoGot(number syscall.Signal) bool {
+	answer := []byte{byte(number)}
+	if _, err := w.control.Write(answer); err == nil {
+		if _, err := w.control.Read(answer); err == nil {
+			return answer[0] == 1
+		}
+	}
+	// Without a witness, assume that what a terminal can send came from one.
+	return slices.Contains(append([]os.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGWINCH}, stopSignals...), os.Signal(number))
+}
+
+func (w witness) close() {
+	if w.pid != 0 {
+		w.control.Close()
+		_ = unix.Kill(w.pid, unix.SIGKILL)
+		_, _ = waitFor(w.pid, 0)
+	}
+}

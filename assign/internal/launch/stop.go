@@ -1,0 +1,56 @@
+package launch
+
+import (
+	"slices"
+	"syscall"
+	"time"
+
+	"gputop/internal/proc"
+	"gputop/model"
+)
+
+// Stop ends a job's whole process tree: with TERM, and after the grace period
+// with KILL. processes are those on the job's claim, its supervisor first. It
+// returns those that outlast KILL, as one that is stuck in a driver can.
+func Stop(processes []model.ProcessID, grace time.Duration) []model.ProcessID {
+	const step, killPatience = 20 * time.Millisecond, 5 * time.Second
+	if len(processes) == 0 {
+		return nil
+	}
+	supervisor, members := processes[0], processes[1:]
+	var warned []model.ProcessID
+	for start := time.Now(); ; time.Sleep(step) {
+		members = treeOf(supervisor, members)
+		elapsed := time.Since(start)
+		if len(members) == 0 && !proc.Host.Alive(supervisor) || elapsed > grace+killPatience {
+			return members
+		}
+		// What a process starts in order to clean up after TERM is left alone until KILL.
+		isFirstRound := len(warned) == 0
+		for _, id := range members {
+			if elapsed >= grace {
+				_ = proc.Signal(id, syscall.SIGKILL) // The next round sees what is left.
+			} else if isFirstRound {
+				_ = proc.Signal(id, syscall.SIGTERM)
+				_ = proc.Signal(id, syscall.SIGCONT)
+				warned = append(warned, id)
+			}
+		}
+	}
+}
+
+// treeOf lists the live members and everything below them or the supervisor.
+func treeOf(supervisor model.ProcessID, members []model.ProcessID) []model.ProcessID {
+	var tree []model.ProcessID
+	for _, root := range append([]model.ProcessID{supervisor}, members...) {
+		if slices.Contains(tree, root) || !proc.Host.Alive(root) {
+			continue
+		}
+		if root != supervisor {
+			tree = append(tree, root)
+		}
+		tree = append(tree, proc.Host.Descendants(root.PID)...)
+	}
+	// A job may cancel itself, and the canceller has to see that through.
+	return slices.DeleteFunc(tree, func(id model.ProcessID) bool { return id == proc.Self() })
+}

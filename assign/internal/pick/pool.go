@@ -1,0 +1,137 @@
+package pick
+
+import (
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"strings"
+
+	"gputop/model"
+)
+
+// PoolVariable remembers, beside a mask that gputop exported to a shell, the
+// pool from before. Its value is the pool, "@", and a checksum of that mask.
+const PoolVariable = "GPUTOP_POOL"
+
+// Shell is what the caller's environment says about the devices it may use.
+type Shell struct {
+	model.Caller
+	// EarlierPool is the value of PoolVariable.
+	EarlierPool string
+	// Slurm identifies the Slurm job and step that the caller runs in, if any.
+	Slurm string
+}
+
+// Pool is the devices that a request draws on unless it names others.
+type Pool struct {
+	// Devices has instances in place of split cards.
+	Devices []*model.Device
+	// Limit names what narrows the pool, or is empty when it is the whole host.
+	Limit string
+	// Binding is set when a request may not reach outside the pool.
+	Binding bool
+	// Guessed is set when the mask's numbers may mean other cards.
+	Guessed bool
+}
+
+// Pool works out the caller's pool.
+func (sh Shell) Pool(s *model.Snapshot) Pool {
+	if job := s.Claim(sh.Job); job != nil && job.Kind == model.Job && sh.Owns(job) {
+		pool := Pool{Limit: "job " + job.ID, Binding: true}
+		for _, key := range job.Devices {
+			if d := s.DeviceByKey(key); d != nil {
+				pool.Devices = append(pool.Devices, d)
+			}
+		}
+		return pool
+	}
+	pool := sh.maskPool(s)
+	if names, checksum, _ := strings.Cut(sh.EarlierPool, "@"); checksum == sh.checksum(sh.Mask) {
+		pool = earlierPool(s, names)
+	}
+	if sh.Slurm != "" {
+		pool.Limit, pool.Binding = "this Slurm job", true
+	}
+	pool.Devices = s.Assignable(pool.Devices)
+	return pool
+}
+
+func (sh Shell) maskPool(s *model.Snapshot) Pool {
+	mask := sh.Mask
+	if sh.Slurm != "" {
+		// Slurm counts as nvidia-smi does, whatever CUDA would make of its numbers.
+		mask.Order = model.Known(model.PCIBusOrder)
+	}
+	var pool Pool
+	for _, vendor := range []model.Vendor{model.NVIDIA, model.AMD} {
+		cards := s.Cards(vendor)
+		if len(cards) > 0 && mask.Limits(vendor) {
+			listed := s.Listed(mask, vendor)
+			cards, pool.Guessed = listed.Devices, pool.Guessed || !listed.Certain
+			if pool.Limit == "" {
+				pool.Limit = describeMask(mask, vendor, listed.Surprise)
+			}
+		}
+		pool.Devices = append(pool.Devices, cards...)
+	}
+	return pool
+}
+
+func describeMask(mask model.Mask, vendor model.Vendor, surprise string) string {
+	name, value := model.CUDAVisibleDevices, mask.CUDA
+	if vendor == model.AMD && mask.ROCR.IsKnown() {
+		name, value = model.ROCRVisibleDevices, mask.ROCR
+	} else if vendor == model.AMD && mask.HIP.Or("") != "" {
+		name, value = model.HIPVisibleDevices, mask.HIP
+	}
+	words := "the inherited " + name + "=" + value.Or("")
+	if surprise != "" {
+		words += " (" + surprise + ")"
+	}
+	return words
+}
+
+func earlierPool(s *model.Snapshot, names string) Pool {
+	if names == "all" {
+		return Pool{Devices: append(s.Cards(model.NVIDIA), s.Cards(model.AMD)...)}
+	}
+	pool := Pool{Limit: "the " + model.CUDAVisibleDevices + " that this shell had before gputop set it"}
+	for _, name := range model.SplitNames(names) {
+		// A device that has gone since is simply no longer in the pool.
+		if found, err := s.Resolve(name, model.Visibility{}); err == nil && !slices.Contains(pool.Devices, found[0]) {
+			pool.Devices = append(pool.Devices, found[0])
+		}
+	}
+	return pool
+}
+
+// Memo is the value of PoolVariable that keeps the present pool once the shell has the new mask.
+func (sh Shell) Memo(s *model.Snapshot, exported model.Mask) string {
+	const prefixLength = len("GPU-8f3a2c91")
+	sh.Job = ""
+	pool := sh.Pool(s)
+	if pool.Limit == "" {
+		return "all@" + sh.checksum(exported)
+	}
+	var names []string
+	for _, d := range pool.Devices {
+		name := d.Key()
+		if short := name[:min(len(name), prefixLength)]; d.UUID != "" {
+			if _, err := s.Resolve(short, model.Visibility{}); err == nil {
+				name = short
+			}
+		}
+		names = append(names, name)
+	}
+	return strings.Join(names, ",") + "@" + sh.checksum(exported)
+}
+
+// checksum covers the Slurm job too, since a job inherits the memo and may be given the very same mask.
+func (sh Shell) checksum(mask model.Mask) string {
+	sum := fnv.New32a()
+	for _, value := range []model.Optional[string]{mask.CUDA, mask.ROCR, mask.HIP} {
+		fmt.Fprintf(sum, "%s\x00", value.Or("unset"))
+	}
+	fmt.Fprint(sum, sh.Slurm)
+	return fmt.Sprintf("%06x", sum.Sum32()>>8)
+}

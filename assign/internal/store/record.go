@@ -1,0 +1,134 @@
+package store
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gputop/internal/enclosure"
+	"gputop/model"
+)
+
+// Version is the version of the claim files that this release writes.
+const Version = 1
+
+// core holds the fields that keep their meaning in every version.
+type core struct {
+	Version int             `json:"version"`
+	Kind    model.ClaimKind `json:"kind"`
+	Devices []string        `json:"devices"`
+	Expires *time.Time      `json:"expires"`
+}
+
+// record is a claim file. Its ID is the file's name and its owner the file's uid.
+type record struct {
+	core
+	Created time.Time   `json:"created"`
+	Note    string      `json:"note,omitempty"`
+	Program string      `json:"program,omitempty"`
+	Share   uint64      `json:"share_bytes,omitempty"`
+	Parent  string      `json:"parent,omitempty"`
+	Wait    *model.Wait `json:"wait,omitempty"`
+	Origin  string      `json:"origin,omitempty"`
+	// BootID and Booted place the times above on a clock that cannot be set.
+	BootID string    `json:"boot_id"`
+	Booted time.Time `json:"booted"`
+	// Processes keep a job's claim alive when its lock has gone with its supervisor.
+	Processes    []model.ProcessID `json:"processes,omitempty"`
+	PIDNamespace string            `json:"pid_namespace,omitempty"`
+}
+
+// NewID returns an ID for a claim or job: eight characters that are hard to misread, the first a letter.
+func NewID() string {
+	const letters, digits = "abcdefghjkmnpqrstuvwxyz", "23456789"
+	id := make([]byte, 8)
+	_, _ = rand.Read(id) // It never fails.
+	for i, random := range id {
+		alphabet := letters + digits
+		if i == 0 {
+			alphabet = letters
+		}
+		id[i] = alphabet[int(random)%len(alphabet)]
+	}
+	return string(id)
+}
+
+func encode(claim model.Claim) ([]byte, error) {
+	r := record{
+		core:    core{Version: Version, Kind: claim.Kind, Devices: append([]string{}, claim.Devices...)},
+		Created: claim.Created.UTC(), Note: claim.Note, Program: claim.Program, Share: claim.Share,
+		Parent: claim.Parent, Wait: claim.Wait, Origin: claim.Origin,
+		BootID: enclosure.BootID(), Booted: bootTime().UTC().Round(time.Second), Processes: claim.Processes,
+	}
+	if expires, known := claim.Expires.Get(); known {
+		expires = expires.UTC()
+		r.Expires = &expires
+	}
+	if len(r.Processes) > 0 {
+		r.PIDNamespace = enclosure.PIDNamespace()
+	}
+	data, err := json.Marshal(r)
+	if len(data) >= largestClaim {
+		return nil, errors.New("the claim is too large to store")
+	}
+	return append(data, '\n'), err
+}
+
+// decode reads a claim file. Of an unknown version it keeps the core, and what
+// can only make the claim hold longer.
+func decode(data []byte) (record, error) {
+	var r record
+	if err := json.Unmarshal(data, &r.core); err != nil || r.Version < 1 || r.Kind == "" {
+		return record{}, errors.New("it is not a claim")
+	}
+	err := json.Unmarshal(data, &r)
+	if r.Version != Version {
+		r = record{core: r.core, Origin: r.Origin, BootID: r.BootID, Processes: r.Processes, PIDNamespace: r.PIDNamespace}
+		if r.Kind == model.Waiting && len(r.Devices) > 0 {
+			r.Kind = model.Job
+		}
+		return r, nil
+	}
+	if err != nil || r.Kind == model.Reservation && r.Expires == nil || r.Share > largestShare {
+		return record{}, errors.New("it is a broken claim")
+	}
+	return r, nil
+}
+
+// clockShift is how far the system clock has been set since the record was written.
+func (r *record) clockShift() time.Duration {
+	if r.BootID != enclosure.BootID() || r.Booted.IsZero() {
+		return 0
+	}
+	const drift = time.Minute
+	if shift := bootTime().Sub(r.Booted).Round(time.Second); shift.Abs() > drift {
+		return shift
+	}
+	return 0
+}
+
+// bootTime is when the machine started by the system clock, so it moves when that clock is set.
+func bootTime() time.Time {
+	var uptime unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) // This clock cannot fail on Linux.
+	return time.Now().Round(0).Add(-time.Duration(uptime.Nano()))
+}
+
+// The endings of the files in the folder.
+const (
+	claimSuffix = ".json"
+	endedSuffix = ".ended"
+	draftSuffix = ".draft"
+)
+
+func splitName(name string) (id, suffix string) {
+	dot := strings.LastIndexByte(name, '.')
+	if dot < 1 {
+		return name, ""
+	}
+	return name[:dot], name[dot:]
+}

@@ -1,0 +1,86 @@
+package assign
+
+import (
+	"errors"
+	"time"
+
+	"gputop/assign/internal/export"
+	"gputop/assign/internal/launch"
+	"gputop/assign/internal/pick"
+	"gputop/model"
+)
+
+// Request says which devices are wanted. The zero Request asks for any one GPU.
+type Request struct {
+	// Count is how many devices to pick.
+	Count int
+	// Devices names the very devices wanted, and From the pool to pick among.
+	Devices, From string
+	// MIG asks for instances, of the given Profile if that is not empty.
+	MIG     bool
+	Profile string
+	// Share asks for this much memory on a device that others may share.
+	Share uint64
+	// Force takes busy devices too, but never claimed ones.
+	Force bool
+	// Wait queues for the devices, for at most Timeout if that is not zero.
+	Wait    bool
+	Timeout time.Duration
+	Naming  Naming
+}
+
+// Naming is how devices are spelled in a mask.
+type Naming int
+
+// The namings. AutoNaming uses indices unless they could mislead.
+const (
+	AutoNaming = Naming(export.Auto)
+	ByIndex    = Naming(export.ByIndex)
+	ByUUID     = Naming(export.ByUUID)
+)
+
+// Grant is the devices that a request got.
+type Grant struct {
+	Claim   model.Claim
+	Devices []*model.Device
+	// Why says in one line why these were picked. It is empty when they were named.
+	Why string
+	// Notices are things that the user should know about them.
+	Notices []string
+}
+
+// IsShortage reports an error that means there are not enough free devices.
+// Its message says who has them and until when.
+func IsShortage(err error) bool { return errors.As(err, new(*pick.Shortage)) }
+
+// IsUsage reports an error that lies in the request itself, such as an unknown device.
+func IsUsage(err error) bool {
+	return errors.As(err, new(pick.UsageError)) || errors.As(err, new(*model.NameError))
+}
+
+// StartStatus returns the status that a shell would give a command that never
+// ran, such as 127, and whether the error is about such a command.
+func StartStatus(err error) (status int, neverRan bool) {
+	var failure *launch.StartError
+	if errors.As(err, &failure) {
+		return failure.Status, true
+	}
+	return 0, false
+}
+
+func (a *Assigner) pickRequest(r Request, kind model.ClaimKind) pick.Request {
+	return pick.Request{
+		Shell: a.shell, For: kind, Exclude: a.config.Policy.Exclude,
+		Count: r.Count, Devices: r.Devices, From: r.From, MIG: r.MIG || r.Profile != "", Profile: r.Profile, Share: r.Share, Force: r.Force,
+	}
+}
+
+// Best returns the device that a job would get now, or nil when none is free.
+func (a *Assigner) Best(s *model.Snapshot) *model.Device {
+	for _, request := range []Request{{}, {MIG: true}} {
+		if choice, err := pick.Choose(s, a.pickRequest(request, model.Job)); err == nil {
+			return choice.Devices[0]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package assign
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"gputop/assign/internal/pick"
+	"gputop/assign/internal/store"
+	"gputop/internal/text"
+	"gputop/model"
+)
+
+// DefaultLength is how long a reservation lasts unless told otherwise.
+const DefaultLength = 8 * time.Hour
+
+// Terms are the details of a reservation.
+type Terms struct {
+	// Length is zero for DefaultLength, or for the policy's cap if that is shorter.
+	Length time.Duration
+	// Note is for others to read. When empty, a renewal keeps the note it had.
+	Note string
+	// Format is the format of the export line, as Export takes it.
+	Format string
+}
+
+// Reserve holds devices for a time, and returns their export line. Naming
+// devices that one has reserved renews them.
+func (a *Assigner) Reserve(ctx context.Context, request Request, terms Terms) (grant Grant, line string, err error) {
+	limit := a.config.Policy.MaxReservation
+	if limit > 0 && terms.Length > limit {
+		return Grant{}, "", pick.UsageError("the [policy] settings allow a reservation of at most " + text.Duration(limit))
+	}
+	if utf8.RuneCountInString(terms.Note) > store.LongestNote {
+		return Grant{}, "", pick.UsageError(fmt.Sprintf("a note may have at most %d characters", store.LongestNote))
+	}
+	length := cmp.Or(terms.Length, min(DefaultLength, cmp.Or(limit, DefaultLength)))
+	q := acquisition{Assigner: a, request: request, kind: model.Reservation, id: store.NewID()}
+	q.prepare = func(s *model.Snapshot, choice pick.Choice) (err error) {
+		line, err = a.Export(s, choice.Devices, terms.Format, request.Naming)
+		return err
+	}
+	q.commit = func(tx *store.Tx, s *model.Snapshot, contents store.Contents, claim *model.Claim) error {
+		claim.Expires, claim.Note = model.Known(time.Now().Add(length).UTC()), terms.Note
+		var renewed []model.Claim
+		for _, old := range s.Claims {
+			if old.Kind == model.Reservation && old.Yours && old.Parent == claim.Parent && request.Devices != "" && overlaps(old, claim.Devices) {
+				renewed, claim.Note = append(renewed, old), cmp.Or(claim.Note, old.Note)
+			}
+		}
+		// The new claim comes first, so that a failure in between loses nothing.
+		if err := tx.Put(*claim); err != nil {
+			return err
+		}
+		for _, old := range renewed {
+			if err := takeOut(tx, contents, old, claim.Devices); err != nil {
+				return errors.Join(err, tx.Remove(*claim))
+			}
+		}
+		return nil
+	}
+	grant, err = q.run(ctx)
+	return grant, line, err
+}
+
+func overlaps(claim model.Claim, keys []string) bool {
+	return slices.ContainsFunc(claim.Devices, func(key string) bool { return slices.Contains(keys, key) })
+}
+
+// takeOut removes devices from a reservation, and the reservation with its last device.
+func takeOut(tx *store.Tx, contents store.Contents, claim model.Claim, keys []string) error {
+	claim.Devices = slices.DeleteFunc(slices.Clone(claim.Devices), func(key string) bool { return slices.Contains(keys, key) })
+	if len(claim.Devices) == 0 {
+		return tx.Remove(claim)
+	}
+	if !contents.Rewritable(claim.ID) {
+		return fmt.Errorf("reservation %s was made by a later release of gputop; use that one, or release all its devices", claim.ID)
+	}
+	return tx.Put(claim)
+}
