@@ -91,7 +91,7 @@ func (d *reserveDialog) draw(s *scene, r canvas.Region) {
 func (a *app) copyText(what, content string, notices ...string) {
 	content = strings.TrimRight(content, "\n")
 	a.console.Copy(content)
-	a.message = message{words: what + " sent to the clipboard. You can also select it here:", style: good, notices: notices, selectable: content}
+	a.message = message{words: what + " sent to the clipboard, or select it here:", style: good, notices: notices, selectable: content}
 }
 
 func (a *app) copyExport(devices []*model.Device, format string) {

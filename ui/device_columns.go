@@ -198,9 +198,10 @@ func drawHolder(s *model.Snapshot, cell canvas.Region, row deviceRow, old bool) 
 			cell.Put(who, style).Put(detail, muted).From(1).Put(unless(len(who)+len(detail)+len(word) >= cell.W, word), warning)
 			return
 		}
-		if cell = cell.Put(word, danger|bold).From(1); len(who) > cell.W {
+		if cell = cell.Put(word, danger|bold); len(", "+who) > cell.W {
 			return
 		}
+		cell = cell.Put(", ", muted)
 		detail = unless(len(who)+len(detail) > cell.W, detail)
 	}
 	// A long name gives way to the time left.

@@ -89,7 +89,10 @@ func nameFacts(d *model.Device) []fact {
 }
 
 func stateFacts(s *model.Snapshot, d *model.Device) []fact {
-	state := factOf("State", strings.TrimSuffix(string(d.State)+": "+d.StateReason, ": "))
+	state := factOf("State", d.StateReason)
+	if !strings.HasPrefix(d.StateReason, string(d.State)) {
+		state = factOf("State", strings.TrimSuffix(string(d.State)+": "+d.StateReason, ": "))
+	}
 	if d.State == model.StateFree {
 		state.style = good | bold
 	}

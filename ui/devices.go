@@ -191,8 +191,7 @@ func (p *devicePane) draw(s *scene, r canvas.Region, frame chrome) {
 	if len(p.marks) > 0 {
 		captionRight(line, strconv.Itoa(len(p.marks))+" marked: "+idsOf(s.snapshot, p.marks), accent)
 	}
-	// While nothing says which rows are old, all are.
-	allOld := s.stale() && !slices.ContainsFunc(p.all, func(row deviceRow) bool { return row.Stale })
+	allOld := s.allStale()
 	table[deviceRow]{
 		list: &p.list, owner: p, columns: deviceColumns(s, p.all, inside.W, allOld), banded: frame == bare,
 		empty: "No GPUs were found.",

@@ -3,6 +3,7 @@ package ui
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"charm.land/bubbles/v2/key"
 	tea "charm.land/bubbletea/v2"
@@ -75,13 +76,9 @@ func (b *binding) run(a *app) {
 
 func (a *app) press(msg tea.KeyPressMsg) {
 	here := a.focused().scope()
-	// Escape and a key that follows at once arrive as that key with Alt.
-	if msg.Mod == tea.ModAlt && here&inTyping == 0 {
+	if second, isPair := afterEscape(msg, here); isPair {
 		a.press(tea.KeyPressMsg{Code: tea.KeyEscape})
-		if msg.Mod = 0; msg.Code < tea.KeyExtended && msg.Code > ' ' {
-			msg.Text = string(msg.Code)
-		}
-		a.press(msg)
+		a.press(second)
 		return
 	}
 	hadMessage := a.message.words != ""
@@ -107,6 +104,22 @@ func (a *app) press(msg tea.KeyPressMsg) {
 	} else if elsewhere != nil && here&inPages != 0 {
 		a.refuse(whereItWorks(elsewhere, here))
 	}
+}
+
+// afterEscape undoes what a slow link does to Escape and the next key: they
+// arrive together, as that key with Alt. In a text field Alt is for editing,
+// so there only the ways out are taken apart.
+func afterEscape(msg tea.KeyPressMsg, here scope) (second tea.KeyPressMsg, isPair bool) {
+	if !msg.Mod.Contains(tea.ModAlt) {
+		return msg, false
+	}
+	msg.Mod &^= tea.ModAlt
+	if msg.Mod&^tea.ModShift == 0 && msg.Code > ' ' && msg.Code <= '~' {
+		if msg.Text = string(msg.Code); msg.Mod == tea.ModShift {
+			msg.Text = strings.ToUpper(msg.Text)
+		}
+	}
+	return msg, here&inTyping == 0 || slices.Contains([]string{"esc", "q", "ctrl+c"}, msg.String())
 }
 
 func whereItWorks(b *binding, here scope) string {

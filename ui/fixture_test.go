@@ -134,6 +134,7 @@ func (s *server) advance() {
 // sharedServer has eight cards, one of them split, and simulators that stray onto GPU 0.
 func sharedServer() *server {
 	s := newServer(8).split("3", 2)
+	s.mask.CUDA = model.Known(cardKey(4) + "," + cardKey(1))
 	for pid := 17629; pid < 17632; pid++ {
 		home := *s.run(pid, "bob", "2", 9800, "python sim.py --scene kitchen")
 		stray := s.run(pid, "bob", "0", 204, home.Command)

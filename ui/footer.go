@@ -6,7 +6,7 @@ import "gputop/ui/internal/canvas"
 func (a *app) drawFooter(r canvas.Region) {
 	r.Clear(canvas.Banded)
 	here := a.focused().scope()
-	hintWidth := func(b *binding) int { return canvas.Width(b.Help().Key) + len(b.hint) + 3 }
+	hintWidth := func(b *binding) int { return canvas.Width(b.Keys()[0]) + len(b.hint) + 3 }
 	room := r.W
 	for i := range a.keys {
 		if b := &a.keys[i]; b.hinted&here != 0 && b.pinned {
@@ -30,7 +30,7 @@ func (a *app) drawFooter(r canvas.Region) {
 			}
 			var place canvas.Region
 			place, r = r.SplitLeft(hintWidth(b))
-			place.From(1).Put(b.Help().Key, keyStyle).From(1).Put(b.hint, style)
+			place.From(1).Put(b.Keys()[0], keyStyle).From(1).Put(b.hint, style)
 			a.spots.onClick(place, func(a *app, _ int) { b.run(a) })
 		}
 	}

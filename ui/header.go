@@ -90,9 +90,9 @@ func hostItems(s *scene) []headerItem {
 	}
 	free, total := 0, 0
 	for i := range s.snapshot.Devices {
-		if state := s.snapshot.Devices[i].State; state == model.StateFree {
+		if d := &s.snapshot.Devices[i]; d.State == model.StateFree && !d.Stale {
 			free, total = free+1, total+1
-		} else if state != model.StateSplit {
+		} else if d.State != model.StateSplit {
 			total++
 		}
 	}
@@ -107,6 +107,9 @@ func hostItems(s *scene) []headerItem {
 	if s.screen.W >= 110 {
 		freeItem.value = strconv.Itoa(free) + " of " + strconv.Itoa(total) + " free"
 		memory = outOf(s.load.MemoryUsed, s.load.MemoryTotal, text.Size)
+	}
+	if s.allStale() {
+		freeItem.value, freeItem.style = unknown+" free", muted
 	}
 	load := shown(s.load.Load, func(load float64) string { return strconv.FormatFloat(load, 'f', 1, 64) })
 	return []headerItem{

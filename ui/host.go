@@ -78,6 +78,17 @@ func (h *host) started() bool { return h.frame.Snapshot != nil || len(h.snapshot
 
 func (h *host) stale() bool { return h.frame.Waiting != "" && !h.paused }
 
+// allStale is true unless the snapshot tells old devices from fresh ones.
+func (h *host) allStale() bool {
+	stale := 0
+	for i := range h.snapshot.Devices {
+		if h.snapshot.Devices[i].Stale {
+			stale++
+		}
+	}
+	return h.stale() && (stale == 0 || stale == len(h.snapshot.Devices))
+}
+
 func (h *host) setPaused(paused bool, now time.Time) {
 	h.paused, h.freshAt = paused, now
 	h.trends.interrupt()

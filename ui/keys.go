@@ -121,8 +121,8 @@ func movingKeys() []binding {
 	}
 	return []binding{
 		bind("tab", "Go to the other pane", inMain|inJobs, (*app).switchPane).hints("pane", everywhere),
-		bind("down j", "Move down", inViews|inMenus, rows(1)).hints("scroll", inHelp|inFindings),
-		bind("up k", "Move up", inViews|inMenus, rows(-1)),
+		bind("j down", "Move down", inViews|inMenus, rows(1)).hints("scroll", inHelp|inFindings),
+		bind("k up", "Move up", inViews|inMenus, rows(-1)),
 		bind("pgdown", "Move down a page", inViews|inMenus, pages(1)),
 		bind("pgup", "Move up a page", inViews|inMenus, pages(-1)),
 		bind("home g", "Go to the top", inViews|inMenus, rows(-far)),
@@ -136,7 +136,7 @@ func dialogKeys() []binding {
 	field := func(step int) func(*app) { return func(a *app) { a.dialog.(formDialog).base().next(step) } }
 	return []binding{
 		bind("enter", "Choose from a menu", inMenu, (*app).chooseFromMenu).hints("choose", everywhere),
-		bind("enter y", "Answer yes", inQuestion, (*app).chooseFromMenu).hints("yes", everywhere),
+		bind("y enter", "Answer yes", inQuestion, (*app).chooseFromMenu).hints("yes", everywhere),
 		bind("n", "Answer no", inQuestion, (*app).back).hints("no", everywhere),
 		bind("enter", "Launch or reserve", inForms, (*app).submitForm).hints("go", everywhere),
 		bind("enter", "Keep the filter", inFilter, func(a *app) { a.dialog = nil }).hints("keep", everywhere),

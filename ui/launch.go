@@ -98,7 +98,7 @@ func (a *app) repeatLaunch() {
 
 func (d *launchDialog) draw(s *scene, r canvas.Region) {
 	const mostDevices, mostRecent = 4, 3
-	width := min(92, r.W-4)
+	width := min(84, r.W-4, max(r.W-12, 60))
 	environment := s.desk.Environment(s.snapshot, model.Keys(d.devices), d.fence.on)
 	devices, recent := d.devices[:min(len(d.devices), mostDevices)], d.history[:min(len(d.history), mostRecent)]
 	section := func(rows int) int { return rows + min(rows, 1) }

@@ -164,6 +164,11 @@ func (s *session) show(server *server) {
 
 func (s *session) redraw() { s.draw(s.canvas.Reset(s.width, s.height)) }
 
+func (s *session) resize(width, height int) {
+	s.width, s.height = width, height
+	s.redraw()
+}
+
 func (s *session) send(msg tea.Msg) {
 	if _, quitting := msg.(tea.QuitMsg); quitting {
 		s.quit = true
@@ -192,8 +197,8 @@ func (s *session) hit(keys string) {
 	for name := range strings.FieldsSeq(keys) {
 		var msg tea.KeyPressMsg
 		for prefix, modifier := range map[string]tea.KeyMod{"ctrl+": tea.ModCtrl, "shift+": tea.ModShift, "alt+": tea.ModAlt} {
-			if rest, modified := strings.CutPrefix(name, prefix); modified {
-				name, msg.Mod = rest, modifier
+			if strings.Contains(name, prefix) {
+				name, msg.Mod = strings.Replace(name, prefix, "", 1), msg.Mod|modifier
 			}
 		}
 		if msg.Code = named[name]; msg.Code == 0 {

@@ -1,0 +1,194 @@
+package ui
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+
+	"gputop/internal/desk"
+	"gputop/model"
+)
+
+func launchCall(launch desk.Launch) string { return fmt.Sprintf("launch %+v", launch) }
+
+func TestKeysActOnTheCursorOrOnMarksInTheirOrder(t *testing.T) {
+	s := watching(t, newServer(4), 80, 24)
+	s.hit("r")
+	s.expectCalls(fmt.Sprintf(`reserve [%s] 0s ""`, cardKey(1)))
+	s.hit("end space home space j r u")
+	s.expectCalls(
+		fmt.Sprintf(`reserve [%s %s] 0s ""`, cardKey(3), cardKey(0)),
+		fmt.Sprintf(`release [%s %s]`, cardKey(3), cardKey(0)))
+	s.hit("s")
+	s.expectCalls(fmt.Sprintf(`shell [%s]`, cardKey(1)))
+	s.expect("The shell has ended.")
+}
+
+func TestASplitCardStandsForItsInstances(t *testing.T) {
+	server := sharedServer()
+	s := watching(t, server, 80, 24)
+	s.hit("j j r")
+	s.expectCalls(fmt.Sprintf(`reserve [%s %s] 0s ""`, server.Device("3:0").UUID, server.Device("3:1").UUID))
+}
+
+func TestCopyShowsTheLineAndFreesTheMouse(t *testing.T) {
+	s := watching(t, newServer(2), 80, 24)
+	s.hit("y")
+	want := "sh CUDA_VISIBLE_DEVICES=" + cardKey(1)
+	if s.console.copied != want || s.wantsMouse() {
+		t.Errorf("copied %q, mouse reports on: %t", s.console.copied, s.wantsMouse())
+	}
+	s.expect(want, "sent to the clipboard")
+	s.hit("e j enter")
+	if !strings.HasPrefix(s.console.copied, "docker ") {
+		t.Errorf("copied %q", s.console.copied)
+	}
+	s.hit("esc")
+	if !s.wantsMouse() {
+		t.Error("the mouse stays off")
+	}
+}
+
+func TestHalfAnExportLineIsNeverShown(t *testing.T) {
+	s := watching(t, newServer(8), 40, 8)
+	s.hit(strings.Repeat("space j ", 7) + "y")
+	s.expect("too long")
+	s.expectNo("CUDA_VISIBLE")
+}
+
+func TestLaunchDialog(t *testing.T) {
+	t.Setenv("HOME", "/home/me")
+	s := watching(t, newServer(2), 80, 24)
+	s.hit("l enter")
+	s.expect("Type a command first.", "CUDA_VISIBLE_DEVICES=1")
+	s.write("q train")
+	s.send(tea.PasteMsg{Content: " --fast"})
+	s.hit("tab ctrl+u")
+	s.write("~/other")
+	s.hit("tab space tab space enter")
+	launch := desk.Launch{Command: "q train --fast", Devices: []string{cardKey(1)}, Directory: "/home/me/other", Queue: true, Fence: true}
+	s.expectCalls(launchCall(launch))
+	s.expect("/home/me/.local/state/gputop/j1.log")
+	s.hit("L")
+	launch.Devices = nil
+	s.expectCalls(launchCall(launch))
+}
+
+func TestLaunchHistoryKeepsTheDraft(t *testing.T) {
+	s := watching(t, newServer(2), 80, 24)
+	s.hit("L")
+	s.expect("othing has been launched yet")
+	s.fake.history = []string{"newest", "oldest"}
+	s.hit("l")
+	s.write("draft")
+	for _, step := range [][2]string{{"up", "newest"}, {"up up", "oldest"}, {"down down", "draft"}} {
+		s.hit(step[0])
+		s.expect("Command   " + step[1])
+	}
+	s.hit("esc L")
+	s.expectCalls(launchCall(desk.Launch{Command: "newest"}))
+}
+
+func TestARefusedLaunchKeepsWhatWasTyped(t *testing.T) {
+	s := watching(t, newServer(2), 80, 24)
+	s.fake.refusal = errTaken
+	s.hit("l")
+	s.write("python train.py")
+	s.hit("enter")
+	s.expect("python train.py", errTaken.Error())
+}
+
+func TestASecondEnterLaunchesNothingMore(t *testing.T) {
+	s := watching(t, newServer(2), 80, 24)
+	s.hit("l x")
+	s.hold = true
+	s.hit("enter enter")
+	s.settle()
+	s.expectCalls(launchCall(desk.Launch{Command: "x", Devices: []string{cardKey(1)}}))
+}
+
+func TestRenewingWithALengthAndANote(t *testing.T) {
+	server := newServer(2)
+	server.reserve("me", myUID, 10*time.Minute, "sweep", "0")
+	s := watching(t, server, 80, 24)
+	s.expect("Your reservation of GPU 0 ends in 10m")
+	s.hit("2 R")
+	s.write("soon")
+	s.hit("enter")
+	s.expectCalls()
+	s.hit("ctrl+u")
+	s.write("1h30m")
+	s.hit("enter")
+	s.expectCalls(fmt.Sprintf(`reserve [%s] 1h30m0s "sweep"`, cardKey(0)))
+}
+
+func TestARefusedKeySaysWhy(t *testing.T) {
+	for _, c := range []struct {
+		keys, why string
+		prepare   func(*session)
+	}{
+		{"r", "Nothing can be changed here: a recording", func(s *session) { s.fake.readOnly = "a recording" }},
+		{"r", "Press p to go on", func(s *session) { s.hit("p") }},
+		{"x", "The key x works in the process list", nil},
+		{"4 r", "The key r works in the GPU list", nil},
+		{"tab x", "There is no process to signal", nil},
+		{"3 x", "There is no job to cancel", nil},
+		{"home r", "GPU 0 cannot be used", func(s *session) {
+			server := newServer(2)
+			server.Devices[0] = model.Device{ID: "0", Kind: model.KindGPU, Index: model.Known(0), Fault: &model.Fault{Kind: model.FaultLost}}
+			s.show(server)
+		}},
+	} {
+		s := watching(t, newServer(2), 100, 24)
+		if c.prepare != nil {
+			c.prepare(s)
+		}
+		s.fake.calls = nil
+		s.hit(c.keys)
+		s.expect(c.why)
+		s.expectCalls()
+	}
+}
+
+func TestQuittingWaitsBrieflyForAnAction(t *testing.T) {
+	s := watching(t, newServer(2), 80, 24)
+	s.hold = true
+	s.hit("r u q")
+	s.expect("Finishing the last action")
+	s.settle()
+	if len(s.fake.calls) != 2 || !s.quit {
+		t.Errorf("calls %q, quit %t", s.fake.calls, s.quit)
+	}
+
+	s = watching(t, newServer(2), 80, 24)
+	s.hold = true
+	s.hit("r q")
+	s.takeCommands() // The action never returns.
+	s.clock = s.clock.Add(quitPatience)
+	s.send(beat{})
+	if s.settle(); !s.quit {
+		t.Error("a hung action keeps the screen open")
+	}
+}
+
+func TestJobsPageFollowsTheLogAndAsksBeforeCancelling(t *testing.T) {
+	s := afterAMinute(t, sharedServer(), 80, 24)
+	s.hit("3")
+	s.expect("log of k3f9", "100%")
+	s.expectNo("50%")
+	s.fake.log = strings.Repeat("filler\n", 40) + "epoch 2\n"
+	s.send(beat{})
+	s.expect("epoch 2")
+	s.hit("tab home")
+	s.expect("log of k3f9", "scrolled back")
+	s.hit("end tab j")
+	s.hit("x")
+	s.expect("Job a7c1 has already ended.")
+	s.hit("k x n")
+	s.expectCalls()
+	s.hit("x y")
+	s.expectCalls("cancel k3f9")
+}

@@ -1,0 +1,213 @@
+package ui
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"gputop/internal/desk"
+	"gputop/model"
+	"gputop/ui/internal/canvas"
+)
+
+func TestSmallTerminalShowsEveryNameAndEightProcesses(t *testing.T) {
+	server := newServer(8)
+	for i := range 12 {
+		server.run(5000+i, "bob", fmt.Sprint(i%8), 2000, "worker")
+	}
+	server.Warnings = []string{"a banner takes a row"}
+	s := watching(t, server, 80, 24)
+	for i, d := range server.Devices {
+		if row, want := s.line(short(i)), fmt.Sprintf("%d %d %s %s", i, i, short(i), d.PCI.Or(model.PCIAddress{}).Short()); !strings.Contains(row, want) {
+			t.Errorf("the row %q lacks the names %q", row, want)
+		}
+	}
+	if rows := strings.Count(s.screen(), "worker"); rows < 8 {
+		t.Errorf("only %d processes show:\n%s", rows, s.screen())
+	}
+	s.expect("cpu 41%", "mem 39%", "load 12.5")
+}
+
+func TestWiderTerminalsEarnMore(t *testing.T) {
+	s := watching(t, sharedServer(), 80, 24)
+	for _, extra := range []string{"POWER", "CLOCK", "History", cardKey(0)} {
+		s.expectNo(extra)
+	}
+	if s.fake.focus.Clocks {
+		t.Error("clocks are read although they are not shown")
+	}
+	s.resize(200, 60)
+	s.expect("POWER", "CLOCK", "History", cardKey(0), "■")
+	if !s.fake.focus.Clocks {
+		t.Error("clocks are shown but not asked for")
+	}
+}
+
+func (s *session) expectToFit() {
+	s.Helper()
+	lines := strings.Split(strings.TrimSuffix(s.screen(), "\n"), "\n")
+	if len(lines) != s.height {
+		s.Fatalf("%d rows at %dx%d", len(lines), s.width, s.height)
+	}
+	for _, line := range lines {
+		if canvas.Width(line) > s.width {
+			s.Fatalf("%q overflows at %dx%d", line, s.width, s.height)
+		}
+	}
+}
+
+func TestEveryViewFitsEverySize(t *testing.T) {
+	widths := []int{1, 2, 3, 4, 5, 7, 12, 20, 29, 41, 64, 79, 100, 110, 142, 184, 260}
+	heights := []int{1, 2, 3, 5, 6, 7, 9, 11, 17, 30, 39, 70}
+	for _, view := range views {
+		t.Run(view.name, func(t *testing.T) {
+			t.Parallel()
+			s := afterAMinute(t, sharedServer(), 80, 24)
+			s.hit(view.keys)
+			for _, width := range widths {
+				for _, height := range heights {
+					s.resize(width, height)
+					s.expectToFit()
+				}
+			}
+		})
+	}
+}
+
+func TestMainViewFitsEverySizeOnEveryHost(t *testing.T) {
+	hosts := map[string]*server{"none": newServer(0), "one": newServer(1), "sixteen": newServer(16), "crowded": crowdedServer(200)}
+	for name, server := range hosts {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := watching(t, server, 80, 24)
+			for width := 1; width <= 210; width++ {
+				// The two strides share no factor, so every height meets many widths.
+				for height := 1 + width%7; height <= 62; height += 7 {
+					s.resize(width, height)
+					s.expectToFit()
+					if len(server.Devices) > 0 && width > 3 {
+						s.expect(">")
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestEveryKeyIsSafeInEveryView(t *testing.T) {
+	starts := map[string]func() *session{
+		"before the first reading": func() *session { return newSession(t, 40, 10) },
+		"no cards":                 func() *session { return watching(t, newServer(0), 40, 10) },
+		"one cell":                 func() *session { return watching(t, sharedServer(), 1, 1) },
+	}
+	for name, start := range starts {
+		for _, view := range views {
+			for _, b := range keyTable() {
+				s := start()
+				s.TB = labelled{t, name + ", " + view.name + ", " + b.Keys()[0]}
+				s.hit(view.keys + " " + b.Keys()[0])
+				// Whatever is open must survive its subject going away.
+				s.show(newServer(0))
+				s.hit("down enter")
+				s.expectToFit()
+			}
+		}
+	}
+}
+
+// labelled names the case in a failure, without the cost of a subtest.
+type labelled struct {
+	testing.TB
+	label string
+}
+
+func (l labelled) Fatalf(format string, args ...any) { l.TB.Fatalf(l.label+": "+format, args...) }
+
+func TestEveryInstanceAndProcessIsReachable(t *testing.T) {
+	server := crowdedServer(1000)
+	s := watching(t, server, 80, 24)
+	s.hit("z home")
+	for _, d := range server.Devices {
+		s.expectLine(">", "> "+d.ID+" ")
+		s.hit("down")
+	}
+	s.hit("tab")
+	seen, worker := map[string]bool{}, regexp.MustCompile(`worker \d+`)
+	for range len(server.Processes) / 5 {
+		for _, command := range worker.FindAllString(s.screen(), -1) {
+			seen[command] = true
+		}
+		s.hit("pgdown")
+	}
+	if len(seen) != len(server.Processes) {
+		t.Errorf("paging showed %d of %d processes", len(seen), len(server.Processes))
+	}
+}
+
+func TestFolding(t *testing.T) {
+	s := watching(t, sharedServer(), 120, 35)
+	s.hit("left")
+	s.expect("Only a card with MIG instances folds.")
+	s.hit("j j j left")
+	s.expectNo("1g.10gb")
+	s.expect("> 3 ", "1 of 2 free")
+	s.hit("right")
+	s.expect("1g.10gb")
+}
+
+func TestCursorStartsOnTheBestDeviceAndFollowsItsUUID(t *testing.T) {
+	server := newServer(4)
+	server.run(7, "bob", "1", 9000, "python")
+	s := watching(t, server, 80, 24)
+	s.expectLine(short(2), "> 2 ")
+	server.Devices = server.Devices[1:]
+	s.show(server)
+	s.expectLine(short(2), "> 2 ")
+}
+
+func TestUnknownReadingsAreNeverZero(t *testing.T) {
+	server := newServer(1)
+	d := &server.Devices[0]
+	d.Utilization, d.Temperature, d.Power = model.Optional[int]{}, model.Optional[int]{}, model.Optional[float64]{}
+	server.run(7, "bob", "0", 9000, "python").Memory = model.Optional[uint64]{}
+	s := watching(t, server, 100, 24)
+	if row := s.line(short(0)); strings.Count(row, unknown) != 3 {
+		t.Errorf("want three unknown readings in %q", row)
+	}
+	s.expectLine("python", "0 cuda:0 7 bob C n/a")
+	s.hit("5")
+	s.expectLine("> bob", "> bob 1 n/a")
+}
+
+func TestOutsideTextStaysTextInEveryView(t *testing.T) {
+	const hostile = "\x1b[2J\r\n\t\u202e\xf8\u009b漢字"
+	server := sharedServer()
+	server.Host = hostile
+	for i := range server.Devices {
+		server.Devices[i].Name = hostile
+	}
+	for i := range server.Processes {
+		p := &server.Processes[i]
+		p.Command, p.Program, p.User = hostile, hostile, hostile
+	}
+	server.claims[0].Note = hostile
+	for _, ascii := range []bool{false, true} {
+		for _, view := range views {
+			s := afterAMinute(t, server, 200, 60, func(o *Options) { o.ASCII = ascii })
+			s.hit(view.keys)
+			s.expectToFit()
+			if strings.ContainsAny(s.screen(), "\x1b\r\t\u202e\u009b\ufffd") || ascii && strings.ContainsFunc(s.screen(), func(r rune) bool { return r > '~' }) {
+				t.Errorf("%s, ASCII %t, lets a character through:\n%q", view.name, ascii, s.screen())
+			}
+		}
+	}
+	watching(t, server, 200, 60).expect(`\x1b[2J\r\n\t\u202e\xf8\u009b漢字`)
+}
+
+func TestFirstFrameSaysWhatItWaitsFor(t *testing.T) {
+	s := newSession(t, 80, 24)
+	s.expect("Reading the GPUs", "q quit")
+	s.send(desk.Frame{Waiting: "waiting for the driver to start"})
+	s.expect("aiting for the driver to start")
+}
