@@ -79,11 +79,16 @@ func readFile(path string) (Theme, error) {
 		return Theme{}, file.Complain("base", notOneOf(content.Base, Names()...))
 	}
 	theme.name = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	var given [roleCount]bool
 	for _, key := range slices.Sorted(maps.Keys(content.Colors)) {
 		role := slices.Index(roleKeys[:], tidy(key))
 		if role < 0 {
 			return Theme{}, file.Complain("colors."+key, errors.New("unknown key; the colours are "+strings.Join(roleKeys[:], ", ")))
 		}
+		if given[role] {
+			return Theme{}, file.Complain("colors."+key, errors.New("it is set twice, in different letter cases"))
+		}
+		given[role] = true
 		shade, err := parseColor(content.Colors[key])
 		if err != nil {
 			return Theme{}, file.Complain("colors."+key, err)
