@@ -62,6 +62,7 @@ func (q *acquisition) run(ctx context.Context) (grant Grant, err error) {
 			if reading, err = q.read(ctx, q.request.Devices+q.request.From, q.request.Count > 1); err != nil {
 				return Grant{}, err
 			}
+			q.warn(q.policyWarnings(reading)...)
 		}
 		wasQueued := q.waiter != nil
 		grant, err = q.attempt(ctx, reading)

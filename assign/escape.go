@@ -12,9 +12,12 @@ import (
 // the first word of each command in the line. It looks past wrappers like env.
 func programs(args []string) []string {
 	commands := [][]string{args}
-	if len(args) > 2 && export.ShellFormat(args[0]) != "" && strings.HasPrefix(args[1], "-") && strings.HasSuffix(args[1], "c") {
+	dashC := slices.IndexFunc(args, func(arg string) bool {
+		return strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "--") && strings.HasSuffix(arg, "c")
+	})
+	if export.ShellFormat(args[0]) != "" && dashC > 0 && dashC+1 < len(args) {
 		commands = nil
-		for command := range strings.FieldsFuncSeq(withoutQuoted(args[2]), func(r rune) bool { return strings.ContainsRune(";&|(\n", r) }) {
+		for command := range strings.FieldsFuncSeq(withoutQuoted(args[dashC+1]), func(r rune) bool { return strings.ContainsRune(";&|(\n", r) }) {
 			commands = append(commands, strings.Fields(command))
 		}
 	}

@@ -1,28 +1,31 @@
 package assign
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"gputop/assign/internal/store"
-	"gputop/internal/text"
 	"gputop/model"
 )
 
 // Release gives back the caller's reservations of the named devices, or all of
 // them when names is empty. A name may also be a reservation's ID. Root ends
-// anyone's reservation by naming it. It returns the keys of the devices given back.
+// anyone's reservation by naming it. It returns the devices given back, as
+// labels where names were given and as keys otherwise.
 //
 // Only device names need the driver, so reservations can be given back when it is down.
-func (a *Assigner) Release(ctx context.Context, names string) (keys []string, err error) {
+func (a *Assigner) Release(ctx context.Context, names string) (released []string, err error) {
 	before, err := a.store.Read()
 	if err != nil {
 		return nil, err
 	}
 	a.warn(before.Warnings...)
-	wanted, err := a.releaseTargets(ctx, model.SplitNames(names), named(before.Claims, namePatience))
+	labels := map[string]string{}
+	wanted, err := a.releaseTargets(ctx, model.SplitNames(names), named(before.Claims, namePatience), labels)
 	if err != nil || len(wanted) == 0 {
 		return nil, err
 	}
@@ -31,19 +34,22 @@ func (a *Assigner) Release(ctx context.Context, names string) (keys []string, er
 		for _, claim := range contents.Claims {
 			if devices := wanted[claim.ID]; err == nil && devices != nil && !claim.Ended {
 				if err = takeOut(tx, contents, claim, devices); err == nil {
-					keys = append(keys, devices...)
+					for _, key := range devices {
+						released = append(released, cmp.Or(labels[key], key))
+					}
 				}
 			}
 		}
 		return err
 	})
-	return keys, err
+	return released, err
 }
 
 // releaseTargets maps the ID of each reservation to the devices to take out of it.
-func (a *Assigner) releaseTargets(ctx context.Context, names []string, claims []model.Claim) (map[string][]string, error) {
+// If it has to read the machine, it notes each device's label by key.
+func (a *Assigner) releaseTargets(ctx context.Context, names []string, claims []model.Claim, labels map[string]string) (map[string][]string, error) {
 	wanted := map[string][]string{}
-	all := len(names) == 0 || len(names) == 1 && names[0] == "all"
+	all := len(names) == 0 || len(names) == 1 && strings.EqualFold(names[0], "all")
 	for _, claim := range claims {
 		if claim.Kind != model.Reservation || claim.Ended {
 			continue
@@ -60,7 +66,7 @@ func (a *Assigner) releaseTargets(ctx context.Context, names []string, claims []
 	if len(names) == 0 {
 		return wanted, nil
 	}
-	list := text.CommandLine(names)
+	list := strings.Join(names, ",")
 	reading, err := a.read(ctx, list, false)
 	if err != nil {
 		return nil, err
@@ -71,6 +77,9 @@ func (a *Assigner) releaseTargets(ctx context.Context, names []string, claims []
 		return nil, err
 	}
 	a.warn(notices...)
+	for i := range s.Devices {
+		labels[s.Devices[i].Key()] = s.Devices[i].Label()
+	}
 	for _, d := range devices {
 		if err := a.addReleaseTarget(wanted, s, d); err != nil {
 			return nil, err

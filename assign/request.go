@@ -2,11 +2,13 @@ package assign
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"gputop/assign/internal/export"
 	"gputop/assign/internal/launch"
 	"gputop/assign/internal/pick"
+	"gputop/internal/text"
 	"gputop/model"
 )
 
@@ -83,4 +85,14 @@ func (a *Assigner) Best(s *model.Snapshot) *model.Device {
 		}
 	}
 	return nil
+}
+
+// policyWarnings names the exclusions that exclude nothing, as a mistyped one does.
+func (a *Assigner) policyWarnings(s *model.Snapshot) (warnings []string) {
+	for _, name := range model.SplitNames(strings.Join(a.config.Policy.Exclude, ",")) {
+		if _, err := s.Resolve(name, model.Visibility{}); err != nil {
+			warnings = append(warnings, text.Escape("the [policy] settings exclude "+name+", which names no single device here"))
+		}
+	}
+	return warnings
 }

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"gputop/assign"
+	"gputop/internal/report"
+	"gputop/internal/text"
+	"gputop/model"
+	"gputop/probe"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "doctor",
+		Short: "Report what is amiss, and what to do about it",
+		Long:  "Looks for strays, trespassers, misleading masks and hardware trouble. Exits 3 if it finds any.",
+		Args:  noArguments(),
+		RunE: a.local(func(command *cobra.Command, assigner *assign.Assigner, _ []string) error {
+			s, err := assigner.Snapshot(command.Context(), probe.Want{Load: true, Health: true, CUDAOrder: true})
+			if err != nil {
+				return err
+			}
+			a.warnAll(s.Warnings)
+			if err := printDiagnosis(s, asJSON); err != nil || len(s.Findings) == 0 {
+				return err
+			}
+			return withStatus(statusFindings, nil)
+		}),
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, `print {"findings": [...]}`)
+	return command
+}
+
+func printDiagnosis(s *model.Snapshot, asJSON bool) error {
+	if asJSON {
+		return report.JSON(os.Stdout, struct {
+			Findings   []model.Finding     `json:"findings"`
+			NotChecked []model.FindingKind `json:"not_checked"`
+			Host       string              `json:"host"`
+			Simulated  bool                `json:"simulated"`
+			Partial    string              `json:"partial,omitempty"`
+		}{append([]model.Finding{}, s.Findings...), []model.FindingKind{model.FindingXid, model.FindingIdle}, s.Host, s.Simulated, s.Partial})
+	}
+	verdict := "No problems found"
+	if len(s.Findings) > 0 {
+		verdict = text.Count(len(s.Findings), "problem") + " found"
+	}
+	return output(report.Heading(s) + "\n" + report.Findings(s.Findings, true) + verdict + " on " + text.Count(len(s.Devices), "device") + ".\n" +
+		"Not checked: xid and idle, which need watching. The screen, `list --watch` and `serve` report them.\n")
+}

@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"gputop/assign"
+)
+
+func (a *app) shellCommand() *cobra.Command {
+	var request assign.Request
+	var job assign.Command
+	command := &cobra.Command{
+		Use:   "shell",
+		Short: "Open a shell that holds devices until you leave it",
+		Long:  "Runs $SHELL as a job, and sets the mask after its start-up files, which often set one of their own.",
+		Args:  withoutStrayValue(&request, noArguments()),
+		RunE: a.local(func(command *cobra.Command, assigner *assign.Assigner, _ []string) error {
+			job.Args = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
+			return a.foreground(command.Context(), assigner, request, job, (*assign.Job).Shell)
+		}),
+	}
+	a.addChoice(command, &request)
+	addFence(command, &job.Fence)
+	return command
+}

@@ -1,0 +1,75 @@
+// Package config gathers settings from the environment and the settings files.
+// Flags are laid over the result by the commands.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"gputop/assign"
+)
+
+// SystemFile is the administrator's settings file.
+const SystemFile = "/etc/gputop/config.toml"
+
+// Settings is everything that can be set outside the command line.
+type Settings struct {
+	// Interval is zero unless it was set, because its default depends on the command.
+	Interval     time.Duration
+	Theme        string
+	ASCII, Mouse bool
+	Demo         bool
+	StateDir     string
+	SysFS, DevFS string
+	FenceMethod  string
+	Policy       assign.Policy
+
+	// ThemesDir holds the user's own themes, and PrivateDir their job records.
+	// Each is empty when there is no home folder.
+	ThemesDir, PrivateDir string
+}
+
+// Load reads the settings of the calling user.
+func Load() (Settings, error) { return load(SystemFile, os.Getenv) }
+
+func load(systemFile string, getenv func(string) string) (Settings, error) {
+	s := Settings{Mouse: true, PrivateDir: userFolder(getenv, "XDG_STATE_HOME", ".local/state")}
+	files := []string{systemFile}
+	if folder := userFolder(getenv, "XDG_CONFIG_HOME", ".config"); folder != "" {
+		s.ThemesDir = filepath.Join(folder, "themes")
+		files = append(files, filepath.Join(folder, "config.toml"))
+	}
+	for _, path := range files {
+		err := s.readFile(path)
+		// After su, HOME may be a folder that this user cannot even look into.
+		if _, statErr := os.Stat(path); path != systemFile && errors.Is(statErr, os.ErrPermission) {
+			continue
+		}
+		if err != nil {
+			return s, err
+		}
+	}
+	for _, setting := range Table() {
+		if value := strings.TrimSpace(getenv(setting.Variable)); value != "" {
+			if err := setting.apply(&s, value); err != nil {
+				return s, fmt.Errorf("%s: %w", setting.Variable, err)
+			}
+		}
+	}
+	return s, nil
+}
+
+// userFolder ignores a relative path, as the XDG rules say.
+func userFolder(getenv func(string) string, variable, underHome string) string {
+	if folder := getenv(variable); filepath.IsAbs(folder) {
+		return filepath.Join(folder, "gputop")
+	}
+	if home := getenv("HOME"); filepath.IsAbs(home) {
+		return filepath.Join(home, underHome, "gputop")
+	}
+	return ""
+}

@@ -1,0 +1,142 @@
+// Package node puts this machine behind the screen's desk.Feed and desk.Desk.
+package node
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	"gputop/assign"
+	"gputop/internal/desk"
+	"gputop/model"
+	"gputop/probe"
+)
+
+// A driver that has gone while being watched is tried again this often.
+const retryEvery = 2 * time.Second
+
+// Feed polls the machine.
+type Feed struct {
+	assigner *assign.Assigner
+	interval time.Duration
+	frames   chan desk.Frame
+	wake     chan struct{}
+
+	mutex  sync.Mutex
+	focus  desk.Focus
+	paused bool
+
+	watch model.Watch
+	last  desk.Frame
+}
+
+// Watched is what a Feed always reads.
+func Watched() probe.Want { return probe.Want{Load: true, Health: true, Events: true, CUDAOrder: true} }
+
+// Watch polls every interval until ctx ends.
+func Watch(ctx context.Context, assigner *assign.Assigner, interval time.Duration) *Feed {
+	f := &Feed{assigner: assigner, interval: interval, frames: make(chan desk.Frame, 1), wake: make(chan struct{}, 1)}
+	go f.run(ctx)
+	return f
+}
+
+// Frames holds the newest frame.
+func (f *Feed) Frames() <-chan desk.Frame { return f.frames }
+
+// SetFocus chooses the costly readings.
+func (f *Feed) SetFocus(focus desk.Focus) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if f.focus != focus {
+		f.focus = focus
+		f.refresh()
+	}
+}
+
+// SetPaused lets go of the driver, or takes it up again.
+func (f *Feed) SetPaused(paused bool) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.paused = paused
+	f.refresh()
+}
+
+// refresh brings the next poll forward.
+func (f *Feed) refresh() {
+	select {
+	case f.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (f *Feed) run(ctx context.Context) {
+	timer := time.NewTimer(0)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-timer.C:
+		case <-f.wake:
+		}
+		f.mutex.Lock()
+		focus, paused := f.focus, f.paused
+		f.mutex.Unlock()
+		if paused {
+			timer.Stop()
+			f.assigner.Close()
+			continue
+		}
+		started := time.Now()
+		rest := f.poll(focus)
+		if f.last.Err != nil {
+			return
+		}
+		timer.Reset(rest - time.Since(started))
+	}
+}
+
+// poll publishes what there is, and returns when the next poll is due, counted from this one's start.
+func (f *Feed) poll(focus desk.Focus) time.Duration {
+	want := Watched()
+	want.Clocks, want.Details, want.Topology = focus.Clocks, focus.Details, focus.Topology
+	patience := min(f.interval, 250*time.Millisecond)
+	live, err := f.assigner.Probe().Poll(want, patience)
+	switch {
+	case err != nil && f.last.Snapshot == nil:
+		f.publish(desk.Frame{Err: err})
+	case err != nil:
+		cause, _, _ := strings.Cut(err.Error(), "\n")
+		f.publishWaiting("waiting for the driver to come back: " + cause)
+		f.assigner.Close()
+		return retryEvery
+	case live.Snapshot == nil:
+		f.publishWaiting(live.Waiting)
+		return patience
+	default:
+		s := f.assigner.Assess(live.Snapshot)
+		f.watch.Observe(s)
+		frame := desk.Frame{Snapshot: s, Events: f.watch.Events(), Waiting: live.Waiting}
+		if live.Took > f.interval {
+			frame.Stretched = live.Took
+		}
+		f.publish(frame)
+	}
+	return f.interval
+}
+
+func (f *Feed) publishWaiting(what string) {
+	if frame := f.last; what != "" && what != frame.Waiting {
+		frame.Waiting = what
+		f.publish(frame)
+	}
+}
+
+func (f *Feed) publish(frame desk.Frame) {
+	f.last = frame
+	select {
+	case <-f.frames:
+	default:
+	}
+	f.frames <- frame
+}

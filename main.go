@@ -1,0 +1,10 @@
+// Command gputop watches, reserves and launches on the GPUs of a shared server.
+package main
+
+import (
+	"os"
+
+	"gputop/internal/cli"
+)
+
+func main() { os.Exit(cli.Main(os.Args[1:])) }
