@@ -51,7 +51,7 @@ func Command() *cobra.Command {
 	root.AddCommand(
 		a.listCommand(), a.whichCommand(), a.doctorCommand(),
 		a.reserveCommand(), a.releaseCommand(), a.envCommand(),
-		a.runCommand(), a.shellCommand(),
+		a.runCommand(), a.shellCommand(), a.batchCommand(),
 		a.jobsCommand(), a.logsCommand(), a.cancelCommand(),
 		completionCommand(),
 	)
