@@ -68,7 +68,7 @@ func readFile(path string) (Theme, error) {
 	var content themeFile
 	file, err := userfile.ReadTOML(path, &content)
 	// A later version may have keys that this one does not know, so it is named first.
-	if content.Version != nil && *content.Version != fileVersion {
+	if content.Version != nil && (*content.Version > fileVersion || err == nil && *content.Version != fileVersion) {
 		return Theme{}, file.Complain("version", fmt.Errorf("this gputop reads version %d, not %d", fileVersion, *content.Version))
 	}
 	if err != nil {

@@ -71,6 +71,8 @@ func TestAMistakeNamesFileLineAndKey(t *testing.T) {
 		"[colors]\nfree = #00ff00":        "mine.toml:2: colors.free: ",
 		"[glyphs]\ncorners = 3":           "mine.toml:2: glyphs.corners: expected text",
 		"[glyphs]\ngraphs = 'dots'":       "mine.toml:2: glyphs.graphs: ",
+		"version = '1'":                   "mine.toml:1: version: expected a whole number",
+		"base =\u00a0'dark'":              "mine.toml:1: base: the line has a no-break space",
 		"bass = 'dark'":                   "mine.toml:1: bass: unknown key",
 		"sparkle = true\nversion = 2":     "mine.toml:2: version: this gputop reads version 1",
 		"[colors]\nfree = 1\nfree = 2":    "mine.toml:3: colors.free: ",

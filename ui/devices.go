@@ -46,7 +46,7 @@ func (p *devicePane) refresh(s *model.Snapshot, actions desk.Desk) {
 	p.all = describeDevices(s)
 	p.marks = slices.DeleteFunc(p.marks, func(key string) bool { return s.DeviceByKey(key) == nil })
 	if first {
-		p.list.rows = p.all
+		p.rows = p.all
 		if best := actions.Best(s); best != nil {
 			p.find(deviceRow{Device: best})
 		}

@@ -25,9 +25,9 @@ func parseFilter(typed string) (filter model.ProcessFilter, err error) {
 			filter.Users = append(filter.Users, strings.FieldsFunc(value, func(r rune) bool { return r == ',' })...)
 		case name == "gpu":
 			devices = append(devices, value)
-		case strings.HasPrefix(string(model.Compute), strings.ToLower(value)):
+		case abbreviates(value, model.Compute):
 			filter.Type = model.Compute
-		case strings.HasPrefix(string(model.Graphics), strings.ToLower(value)):
+		case abbreviates(value, model.Graphics):
 			filter.Type = model.Graphics
 		default:
 			err = errProcessType
@@ -35,6 +35,10 @@ func parseFilter(typed string) (filter model.ProcessFilter, err error) {
 	}
 	filter.Text, filter.Devices = strings.Join(rest, " "), strings.Join(devices, ",")
 	return filter, err
+}
+
+func abbreviates(typed string, kind model.ProcessType) bool {
+	return strings.HasPrefix(string(kind), strings.ToLower(typed))
 }
 
 // filterWords writes a filter as parseFilter reads it.

@@ -36,7 +36,11 @@ func ReadTOML(path string, target any) (TOML, error) {
 		return file, file.errorAt(line, strings.Join(unknown.Errors[0].Key(), "."), "unknown key")
 	case errors.As(err, &malformed):
 		line, _ := malformed.Position()
-		return file, file.errorAt(line, file.keys()[min(max(line, 1), len(file.lines))-1], plainWords(malformed))
+		at, problem := min(max(line, 1), len(file.lines))-1, plainWords(malformed)
+		if strings.Contains(problem, "U+00C2") && strings.Contains(file.lines[at], "\u00a0") {
+			problem = "the line has a no-break space, as text copied from a web page may: type a plain one"
+		}
+		return file, file.errorAt(line, file.keys()[at], problem)
 	case err != nil:
 		return file, fmt.Errorf("%s: %s", path, plainWords(err))
 	}
