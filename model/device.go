@@ -112,6 +112,7 @@ const (
 	FaultHung      FaultKind = "hung"      // the driver does not answer for it
 	FaultForbidden FaultKind = "forbidden" // this user, container or job may not open it
 	FaultCompute   FaultKind = "compute"   // present, but no compute runtime will take it
+	FaultRuntime   FaultKind = "runtime"   // the host's driver or runtime works for none of that vendor's cards
 )
 
 // Fault explains an unusable device.

@@ -14,7 +14,7 @@ func findHardware(d *Device) []Finding {
 		return nil
 	}
 	var findings []Finding
-	if fault := d.Fault; fault != nil && fault.Kind != FaultForbidden {
+	if fault := d.Fault; fault != nil && !fault.isShared() && !d.isDisplayOnly() {
 		kind := FindingLost
 		if fault.Kind == FaultCompute {
 			kind = FindingCompute
@@ -36,9 +36,37 @@ func findHardware(d *Device) []Finding {
 	return append(findings, findNarrowLink(d)...)
 }
 
+// isShared reports a fault that lies in the host or the caller, not in the card.
+func (f *Fault) isShared() bool { return f.Kind == FaultRuntime || f.Kind == FaultForbidden }
+
+// isDisplayOnly reports a processor's own graphics that cannot compute, which is ordinary.
+func (d *Device) isDisplayOnly() bool {
+	return d.Integrated && d.Fault != nil && (d.Fault.Kind == FaultCompute || d.Fault.isShared())
+}
+
+// findSharedFaults gives one finding for all the cards that one cause strands.
+// A card withheld on purpose has no remedy, and is no finding.
+func findSharedFaults(s *Snapshot) []Finding {
+	var faults []Fault
+	stranded := map[Fault][]*Device{}
+	for _, d := range s.allDevices() {
+		if f := d.Fault; f != nil && f.isShared() && f.Remedy != "" && !d.isDisplayOnly() {
+			faults, stranded[*f] = appendNew(faults, *f), append(stranded[*f], d)
+		}
+	}
+	var findings []Finding
+	for _, f := range faults {
+		findings = append(findings, Finding{
+			Kind: FindingCompute, Certainty: cmp.Or(f.Certainty, Proven),
+			Message: text.Escape(text.List(Labels(stranded[f])) + " cannot be used: " + f.Cause), Remedy: text.Escape(f.Remedy),
+		})
+	}
+	return findings
+}
+
 func findNarrowLink(d *Device) []Finding {
 	lanes, narrow := d.Narrow()
-	if !narrow {
+	if !narrow || d.Fault != nil && d.Fault.Kind == FaultForbidden {
 		return nil
 	}
 	where := "at its own slot"

@@ -19,30 +19,36 @@ func visibleToHIP(cards []*Device, mask Mask) Visibility {
 	slices.SortFunc(seen.Devices, func(a, b *Device) int { return cmp.Compare(a.RuntimeIndex.value, b.RuntimeIndex.value) })
 
 	if value, set := mask.ROCR.Get(); set {
-		seen.filterROCm(ROCRVisibleDevices, value)
+		seen.filterROCm(ROCRVisibleDevices, value, false)
 	}
 	switch {
 	case mask.HIP.Or("") != "":
-		seen.filterROCm(HIPVisibleDevices, mask.HIP.value)
+		seen.filterROCm(HIPVisibleDevices, mask.HIP.value, mask.ROCR.known)
 	case mask.CUDA.Or("") != "":
-		seen.filterROCm(CUDAVisibleDevices, mask.CUDA.value)
+		seen.filterROCm(CUDAVisibleDevices, mask.CUDA.value, mask.ROCR.known)
 	}
 	return seen
 }
 
-func (v *Visibility) filterROCm(variable, value string) {
+func (v *Visibility) filterROCm(variable, value string, stacked bool) {
 	among := v.Devices
 	v.Devices = nil
-	if value == "" || value == "-1" {
+	if value == "" || value == "-1" || value == "NoDevFiles" {
 		return
 	}
+	counted := "the " + strconv.Itoa(len(among)) + " that ROCm has"
+	if stacked {
+		counted = "the " + strconv.Itoa(len(among)) + " that " + ROCRVisibleDevices + " leaves, which it counts from 0"
+	}
 	for entry := range strings.SplitSeq(strings.TrimSuffix(value, ","), ",") {
-		card := findROCmEntry(among, strings.TrimSpace(entry))
+		card := findHIPEntry(among, entry)
+		if variable == ROCRVisibleDevices {
+			card = findROCREntry(among, strings.TrimSpace(entry))
+		}
 		isRepeat := slices.Contains(v.Devices, card)
 		switch {
 		case card == nil:
-			v.Surprise = cmp.Or(v.Surprise, variable+" stops at "+quoted(entry)+", which names none of the "+
-				strconv.Itoa(len(among))+" cards it counts among")
+			v.Surprise = cmp.Or(v.Surprise, variable+" stops at "+quoted(entry)+", which names no card among "+counted)
 			return
 		case isRepeat && variable == ROCRVisibleDevices:
 			v.Surprise = cmp.Or(v.Surprise, variable+" stops where it repeats "+card.Label())
@@ -53,9 +59,20 @@ func (v *Visibility) filterROCm(variable, value string) {
 	}
 }
 
-func findROCmEntry(among []*Device, entry string) *Device {
-	if index, err := strconv.Atoi(entry); err == nil {
-		if index < 0 || index >= len(among) {
+// findHIPEntry takes only a number spelled plainly, or the first card whose UUID starts so.
+func findHIPEntry(among []*Device, entry string) *Device {
+	for i, card := range among {
+		if entry == strconv.Itoa(i) || strings.HasPrefix(entry, "GPU-") && strings.HasPrefix(card.UUID, entry) {
+			return card
+		}
+	}
+	return nil
+}
+
+// findROCREntry takes a number as C spells it, or a unique start of a UUID in any letter case.
+func findROCREntry(among []*Device, entry string) *Device {
+	if index, err := strconv.ParseInt(entry, 0, 32); err == nil && !strings.ContainsAny(entry, "_oObB") {
+		if index < 0 || int(index) >= len(among) {
 			return nil
 		}
 		return among[index]

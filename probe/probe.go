@@ -14,10 +14,13 @@ import (
 	"gputop/internal/enclosure"
 	"gputop/internal/proc"
 	"gputop/model"
+	"gputop/probe/internal/amdgpu"
 	"gputop/probe/internal/demo"
 	"gputop/probe/internal/nvidia"
+	"gputop/probe/internal/pcibus"
 	"gputop/probe/internal/procfs"
 	"gputop/probe/internal/source"
+	"gputop/probe/internal/sysfs"
 )
 
 // ErrNoDriver matches every error that means no GPU can be read.
@@ -64,6 +67,7 @@ type Probe struct {
 	host    string
 
 	mutex     sync.Mutex
+	bus       *pcibus.Bus
 	sources   []source.Source
 	processes *procfs.Table
 	machine   procfs.Machine
@@ -104,24 +108,41 @@ func (p *Probe) start(want source.Want) {
 	case p.options.Demo != nil:
 		p.sources = []source.Source{demo.New(p.options.Demo)}
 	default:
-		p.sources = []source.Source{nvidia.New()}
+		p.bus = &pcibus.Bus{Host: p.options.busHost()}
+		p.sources = []source.Source{
+			pcibus.NewNVIDIA(nvidia.New(), p.bus),
+			amdgpu.New(p.bus, proc.Host, enclosure.OwnPIDs() && p.bus.Sys.Live()),
+		}
+	}
+	if p.bus != nil {
+		p.bus.Refresh(want.Fresh)
 	}
 	for _, s := range p.sources {
 		s.Start(want)
 	}
 }
 
-// collect merges the sources' readings. It fails only when none has a device or may yet have one.
+func (o Options) busHost() pcibus.Host {
+	host := pcibus.Host{Sys: sysfs.Dir(o.SysFS), Dev: sysfs.Dir(o.DevFS)}
+	if enclosure.SlurmJob() != "" {
+		host.Enclosure = "Slurm job"
+	} else if enclosure.InContainer() {
+		host.Enclosure = "container"
+	}
+	return host
+}
+
+// collect merges the sources' readings. It fails only when NVIDIA's driver does,
+// and there is no AMD card to show in place of the reason.
 func (p *Probe) collect(patience time.Duration) (merged source.Reading, warnings []string, err error) {
 	deadline := time.Now().Add(patience)
 	for _, s := range p.sources {
 		reading, failure := s.Collect(time.Until(deadline))
 		if failure != nil {
-			if cause := (*source.DriverError)(nil); !errors.As(failure, &cause) || !cause.Absent {
+			if !isAbsence(failure) {
 				warnings = append(warnings, failure.Error())
 			}
 			err = cmp.Or(err, failure)
-			continue
 		}
 		merged = source.Reading{
 			DriverVersion: cmp.Or(merged.DriverVersion, reading.DriverVersion), CUDAVersion: cmp.Or(merged.CUDAVersion, reading.CUDAVersion),
@@ -130,10 +151,21 @@ func (p *Probe) collect(patience time.Duration) (merged source.Reading, warnings
 			HostPIDs: merged.HostPIDs || reading.HostPIDs, Pending: cmp.Or(merged.Pending, reading.Pending), Took: max(merged.Took, reading.Took),
 		}
 	}
-	if err != nil && len(merged.Devices) == 0 && merged.Pending == nil {
+	worthShowing := func(d model.Device) bool { return d.Vendor == model.AMD && (!d.Integrated || isAbsence(err)) }
+	if err != nil && merged.Pending == nil && !slices.ContainsFunc(merged.Devices, worthShowing) {
 		return merged, nil, driverError{err}
 	}
 	return merged, warnings, nil
+}
+
+func isAbsence(err error) bool {
+	var cause *source.DriverError
+	return errors.As(err, &cause) && cause.Absent
+}
+
+// hasAnswered leaves out what is known without the driver that a host depends on.
+func hasAnswered(d model.Device) bool {
+	return !d.Stale && d.Index.IsKnown() && (d.Vendor != model.AMD || !d.Integrated)
 }
 
 func join[T any](a, b []T) []T {
@@ -191,7 +223,7 @@ func (p *Probe) Poll(want Want, patience time.Duration) (Live, error) {
 	if pending := reading.Pending; pending != nil && time.Since(pending.Since) > time.Second {
 		live.Waiting = "waiting for " + pending.What
 	}
-	if reading.Pending == nil || len(reading.Devices) > 0 && (live.Waiting != "" || reading.Took > 0) {
+	if reading.Pending == nil || len(reading.Devices) > 0 && (live.Waiting != "" || reading.Took > 0 && !reading.Pending.Cold) {
 		live.Snapshot = p.snapshot(reading, warnings, want, false)
 	}
 	return live, nil
@@ -218,7 +250,7 @@ func (p *Probe) Read(ctx context.Context, want Want, onWait func(what string)) (
 				}
 				continue
 			}
-			if !slices.ContainsFunc(reading.Devices, func(d model.Device) bool { return !d.Stale }) {
+			if !slices.ContainsFunc(reading.Devices, hasAnswered) {
 				return nil, hungError(pending)
 			}
 		}

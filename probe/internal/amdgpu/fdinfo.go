@@ -1,0 +1,121 @@
+package amdgpu
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gputop/internal/proc"
+	"gputop/model"
+	"gputop/probe/internal/sysfs"
+)
+
+// client is one opening of a card's DRM file, which several descriptors and processes may share.
+type client struct {
+	clientKey
+	memory model.Optional[uint64]
+	// busy is the nanoseconds that each engine has spent on it.
+	busy map[string]uint64
+}
+
+type clientKey struct {
+	card model.PCIAddress
+	id   uint64
+}
+
+// parseFdinfo also takes the names that Linux 5.14 to 5.18 use.
+func parseFdinfo(content string) (c client, isAMD bool) {
+	placed := false
+	var id, pasid model.Optional[uint64]
+	for line := range strings.Lines(content) {
+		key, value, _ := strings.Cut(line, ":")
+		value = strings.TrimSpace(value)
+		switch key {
+		case "drm-driver":
+			if value != driverName {
+				return client{}, false
+			}
+		case "drm-pdev", "pdev":
+			address, err := model.ParsePCIAddress(value)
+			c.card, placed = address, err == nil
+		case "drm-client-id":
+			id = sysfs.ParseUint(value, 10)
+		case "pasid":
+			pasid = sysfs.ParseUint(value, 10)
+		case "drm-memory-vram", "drm-resident-vram", "vram mem":
+			c.memory = parseSize(value)
+		default:
+			engine, isEngine := strings.CutPrefix(key, "drm-engine-")
+			digits, isTime := strings.CutSuffix(value, " ns")
+			if nanoseconds := sysfs.ParseUint(digits, 10).Or(0); isEngine && isTime && nanoseconds > 0 {
+				if c.busy == nil {
+					c.busy = map[string]uint64{}
+				}
+				c.busy[engine] = nanoseconds
+			}
+		}
+	}
+	c.id = id.Or(pasid.Or(0))
+	return c, placed && (id.IsKnown() || pasid.IsKnown())
+}
+
+func parseSize(value string) model.Optional[uint64] {
+	const largest = 1 << 50
+	digits, unit, _ := strings.Cut(value, " ")
+	shift, isUnit := map[string]int{"": 0, "kB": 10, "KiB": 10, "MiB": 20, "GiB": 30}[unit]
+	size, known := sysfs.ParseUint(digits, 10).Get()
+	if !isUnit || !known || size > largest>>shift {
+		return model.Optional[uint64]{}
+	}
+	return model.Known(size << shift)
+}
+
+// holder is a process with a GPU's files open.
+type holder struct {
+	pid         int
+	descriptors []int
+	hasKFD      bool
+	// keeper is set for systemd, which holds copies of a desktop's descriptors.
+	keeper bool
+}
+
+// findHolders walks /proc, and sees only the processes that we may inspect. The
+// first to list a shared client is taken for its owner.
+func findHolders(fs proc.FS) []holder {
+	var holders []holder
+	for _, pid := range fs.PIDs() {
+		h := holder{pid: pid}
+		folder := sysfs.Dir(fs.Path(pid, "fd"))
+		for _, fd := range folder.Numbered("") {
+			target := fs.Link(pid, "fd/"+strconv.Itoa(fd))
+			h.hasKFD = h.hasKFD || target == "/dev/kfd"
+			if strings.HasPrefix(target, "/dev/dri/") {
+				h.descriptors = append(h.descriptors, fd)
+			}
+		}
+		if h.hasKFD || h.descriptors != nil {
+			h.keeper = strings.HasPrefix(sysfs.Dir(fs.Path(pid, "")).Text("comm"), "systemd")
+			holders = append(holders, h)
+		}
+	}
+	rank := func(h holder) int {
+		if h.keeper {
+			return 1
+		}
+		return 0
+	}
+	slices.SortFunc(holders, func(a, b holder) int { return cmp.Or(rank(a)-rank(b), a.pid-b.pid) })
+	return holders
+}
+
+func (h holder) clients(fs proc.FS) []client {
+	var clients []client
+	folder := sysfs.Dir(fs.Path(h.pid, "fdinfo"))
+	for _, fd := range h.descriptors {
+		if c, isAMD := parseFdinfo(folder.Text(strconv.Itoa(fd))); isAMD {
+			clients = append(clients, c)
+		}
+	}
+	return clients
+}

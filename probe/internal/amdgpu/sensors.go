@@ -1,0 +1,182 @@
+package amdgpu
+
+import (
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"gputop/model"
+	"gputop/probe/internal/source"
+	"gputop/probe/internal/sysfs"
+)
+
+// The driver powers a card down after five seconds without a sensor reading.
+const dozePeriod = 8 * time.Second
+
+// meter reads one device. Only its own poll touches it.
+type meter struct {
+	// latest has the readings and nothing else.
+	latest                       model.Device
+	doze, load, clocks, settings source.Tier
+}
+
+// read makes the readings that are due. It never opens pcie_bw, which blocks for a second.
+func (m *meter) read(u *unit, want source.Want, now time.Time) model.Device {
+	if u.card.Driver != driverName {
+		return model.Device{}
+	}
+	d, dir := &m.latest, u.card.Dir
+	before := d.MemoryUsed
+	m.readMemory(u)
+	if dir.Asleep() {
+		// The slot's width and the memory's size are as they were; nothing else is known.
+		*m = meter{latest: model.Device{
+			MemoryUsed: d.MemoryUsed, MemoryTotal: d.MemoryTotal, UtilizationNote: "the card is asleep, and reading it would wake it",
+			Link: model.Link{MaxLanes: d.Link.MaxLanes, MaxGeneration: d.Link.MaxGeneration, Bottleneck: d.Link.Bottleneck},
+		}}
+		return m.latest
+	}
+	detailed := want.Details == u.device.ID
+	mayDoze := d.Utilization == model.Known(0) && d.MemoryUsed == before && !detailed &&
+		!d.Sensors.Display.Or(false) && dir.Text("power/control") == "auto"
+	if !m.doze.Due(now, dozePeriod, want.Fresh || !mayDoze) {
+		return m.latest
+	}
+	wasIdle := d.Utilization.Or(0) == 0
+	if want.Load {
+		m.readUtilization(u)
+	}
+	if want.Load && m.load.Due(now, time.Second, want.Fresh) {
+		m.readHeatAndPower(hwmonOf(dir))
+	}
+	if (want.Clocks || detailed) && m.clocks.Due(now, 2*time.Second, want.Fresh) {
+		m.readClocks(dir, hwmonOf(dir))
+	}
+	// A link that was narrow to save power must not be taken for narrow under load.
+	if m.settings.Due(now, 5*time.Second, want.Fresh || wasIdle && d.Utilization.Or(0) > 0) {
+		d.Sensors.Display = drivesDisplay(dir)
+		if !u.device.Integrated {
+			d.Link = u.card.Link(parseIdleLanes(dir.Text("pp_dpm_pcie")))
+		}
+	}
+	return m.latest
+}
+
+// readMemory reads the driver's own books, which wakes nothing.
+func (m *meter) readMemory(u *unit) {
+	d := &m.latest
+	d.MemoryUsed, d.MemoryTotal = model.Optional[uint64]{}, model.Optional[uint64]{}
+	if !u.partition {
+		d.MemoryUsed = u.card.Dir.Uint("mem_info_vram_used")
+		if total := u.card.Dir.Uint("mem_info_vram_total"); total.Or(0) > 0 {
+			d.MemoryTotal = total
+		}
+	}
+	if !d.MemoryTotal.IsKnown() && u.node != nil {
+		d.MemoryTotal = u.node.memory()
+	}
+	if d.MemoryUsed.Or(0) > d.MemoryTotal.Or(math.MaxInt64) {
+		d.MemoryUsed = model.Optional[uint64]{}
+	}
+}
+
+func (m *meter) readUtilization(u *unit) {
+	d := &m.latest
+	if u.partition {
+		d.UtilizationNote = "the driver reports it only for the whole card"
+		return
+	}
+	d.Utilization, d.UtilizationNote = u.card.Dir.Int("gpu_busy_percent", 0, 100), ""
+	d.Sensors.MemoryActivity = u.card.Dir.Int("mem_busy_percent", 0, 100)
+	if !d.Utilization.IsKnown() {
+		d.UtilizationNote = "the driver does not report it"
+	}
+}
+
+func hwmonOf(dir sysfs.Dir) sysfs.Dir {
+	for _, number := range dir.Sub("hwmon").Numbered("hwmon") {
+		return dir.Sub("hwmon/hwmon" + strconv.Itoa(number))
+	}
+	return nowhere
+}
+
+func (m *meter) readHeatAndPower(hwmon sysfs.Dir) {
+	const hottest = 200_000
+	d := &m.latest
+	// The MI300 has no edge sensor, only the junction's.
+	if d.Temperature = scaled(hwmon.Int("temp1_input", 1, hottest), 1000); !d.Temperature.IsKnown() {
+		d.Temperature = scaled(hwmon.Int("temp2_input", 1, hottest), 1000)
+	}
+	if d.Power = watts(hwmon, "power1_average"); !d.Power.IsKnown() {
+		d.Power = watts(hwmon, "power1_input")
+	}
+}
+
+func (m *meter) readClocks(dir, hwmon sysfs.Dir) {
+	const fastest, hertzPerMegahertz, fullDuty = 20e9, 1e6, 255
+	s := &m.latest.Sensors
+	s.CoreClock = scaled(hwmon.Int("freq1_input", 0, fastest), hertzPerMegahertz)
+	s.MemoryClock = scaled(hwmon.Int("freq2_input", 0, fastest), hertzPerMegahertz)
+	s.MaxCoreClock, s.MaxMemoryClock = parseTopClock(dir.Text("pp_dpm_sclk")), parseTopClock(dir.Text("pp_dpm_mclk"))
+	s.PowerLimit = watts(hwmon, "power1_cap")
+	s.Fan = scaled(hwmon.Int("pwm1", 0, fullDuty), fullDuty/100.0)
+}
+
+func scaled(value model.Optional[int], divisor float64) model.Optional[int] {
+	if n, known := value.Get(); known {
+		return model.Known(int(math.Round(float64(n) / divisor)))
+	}
+	return value
+}
+
+// watts reads microwatts. A card that is on never draws none, so 0 is unknown.
+func watts(hwmon sysfs.Dir, file string) model.Optional[float64] {
+	if microwatts, known := hwmon.Int(file, 1, 4e9).Get(); known {
+		return model.Known(float64(microwatts) / 1e6)
+	}
+	return model.Optional[float64]{}
+}
+
+// parseTopClock finds the fastest of levels like "7: 1366Mhz *".
+func parseTopClock(levels string) (top model.Optional[int]) {
+	for word := range strings.FieldsSeq(strings.ToLower(levels)) {
+		digits, isClock := strings.CutSuffix(word, "mhz")
+		if megahertz, err := strconv.ParseUint(digits, 10, 16); isClock && err == nil && int(megahertz) > top.Or(0) {
+			top = model.Known(int(megahertz))
+		}
+	}
+	return top
+}
+
+// parseIdleLanes finds the narrowest of levels like "0: 2.5GT/s, x8".
+func parseIdleLanes(levels string) (least model.Optional[int]) {
+	for word := range strings.FieldsSeq(levels) {
+		digits, isWidth := strings.CutPrefix(word, "x")
+		if lanes, err := strconv.ParseUint(digits, 10, 6); isWidth && err == nil && lanes > 0 && int(lanes) < least.Or(math.MaxInt) {
+			least = model.Known(int(lanes))
+		}
+	}
+	return least
+}
+
+// drivesDisplay is unknown for a card without connectors.
+func drivesDisplay(dir sysfs.Dir) (display model.Optional[bool]) {
+	for _, number := range dir.Sub("drm").Numbered("card") {
+		name := "card" + strconv.Itoa(number)
+		card := dir.Sub("drm/" + name)
+		entries, _ := card.Names()
+		for _, entry := range entries {
+			if !strings.HasPrefix(entry, name+"-") {
+				continue
+			}
+			switch card.Sub(entry).Text("enabled") {
+			case "enabled":
+				return model.Known(true)
+			case "disabled":
+				display = model.Known(false)
+			}
+		}
+	}
+	return display
+}
