@@ -129,6 +129,9 @@ func (j *Job) prepare(s *model.Snapshot, devices []*model.Device, naming Naming)
 	}
 	if record.Fenced {
 		j.spec.Fence = &fence.Plan{Method: fence.Method(config.FenceMethod)}
+		j.spec.Fence.ROCm = devices[0].Vendor == model.AMD && slices.ContainsFunc(s.Cards(model.AMD), func(d *model.Device) bool {
+			return d.RuntimeIndex.IsKnown() && !slices.Contains(devices, d)
+		})
 		// A simulated card has no files, so in a demo every real card is hidden.
 		own := devices
 		if config.Demo {

@@ -21,6 +21,8 @@ const (
 	Auto      Method = "auto"
 	Landlock  Method = "landlock"
 	Namespace Method = "namespace"
+	// removal is Namespace, with the hidden files taken out of /dev/dri altogether.
+	removal Method = "removal"
 )
 
 // Plan is a fence ready to be put up.
@@ -28,6 +30,9 @@ type Plan struct {
 	// Hidden lists the device files of everything but the job's own devices.
 	Hidden []string
 	Method Method
+	// ROCm is set when another AMD card is hidden from a job on AMD. ROCm skips a
+	// card whose file is missing, but does not start at all if one is refused.
+	ROCm bool
 }
 
 // Roots are the places of the kernel's file systems.

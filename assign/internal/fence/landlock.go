@@ -23,7 +23,12 @@ type Means struct {
 
 // Prepare builds what can be built ahead of the job's first process.
 func (p Plan) Prepare() Means {
-	if p.Method == Namespace {
+	switch {
+	case p.ROCm && p.Method == Landlock:
+		return Means{NoRuleset: errors.New("ROCm does not start when Landlock hides a card; set fence_method to auto")}
+	case p.ROCm:
+		return Means{Order: []Method{removal}}
+	case p.Method == Namespace:
 		return Means{Order: []Method{Namespace}}
 	}
 	var means Means

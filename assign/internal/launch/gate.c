@@ -4,8 +4,10 @@
 #define _GNU_SOURCE
 #include "early.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,9 +59,44 @@ static int bind_without_devices(const char *path) {
 	return mount(NULL, path, NULL, MS_REMOUNT | MS_BIND | MS_NODEV | kept, NULL);
 }
 
-static int fence_by_namespace(char **hidden, int count) {
+static int is_hidden(const char *path, char **hidden, int count) {
+	for (int i = 0; i < count; i++)
+		if (!strcmp(path, hidden[i])) return 1;
+	return 0;
+}
+
+// Covers the folder with an empty one, and binds back all that is not hidden.
+static int rebuild_folder(const char *folder, char **hidden, int count) {
+	DIR *old = opendir(folder);
+	if (!old || mount("tmpfs", folder, "tmpfs", MS_NOSUID | MS_NOEXEC, "mode=755,size=64k")) return -1;
+	for (struct dirent *entry; (entry = readdir(old));) {
+		char source[PATH_MAX], path[PATH_MAX + sizeof entry->d_name];
+		struct stat file;
+		snprintf(source, sizeof source, "/proc/self/fd/%d/%s", dirfd(old), entry->d_name);
+		snprintf(path, sizeof path, "%s/%s", folder, entry->d_name);
+		if (entry->d_name[0] == '.' || is_hidden(path, hidden, count) || stat(source, &file)) continue;
+		if (S_ISDIR(file.st_mode) ? mkdir(path, 0755) : mknod(path, S_IFREG | 0644, 0)) return -1;
+		if (mount(source, path, NULL, MS_BIND | MS_REC, NULL)) return -1;
+	}
+	return closedir(old);
+}
+
+static int remove_render_nodes(char **hidden, int count) {
+	for (int i = 0; i < count; i++) {
+		const char *name = strrchr(hidden[i], '/');
+		if (name && !strncmp(name, "/renderD", strlen("/renderD"))) {
+			char folder[PATH_MAX];
+			snprintf(folder, sizeof folder, "%.*s", (int)(name - hidden[i]), hidden[i]);
+			return rebuild_folder(folder, hidden, count);
+		}
+	}
+	return 0;
+}
+
+static int fence_by_namespace(char **hidden, int count, int removing) {
 	if (enter_namespaces()) return -1;
 	if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL)) return failed("detaching the namespace's mounts");
+	if (removing && remove_render_nodes(hidden, count)) return failed("removing the other cards from /dev/dri");
 	for (int i = 0; i < count; i++)
 		if (bind_without_devices(hidden[i])) return failed("covering a device file");
 	return 0;
@@ -72,7 +109,7 @@ static int fence_by_landlock(int ruleset) {
 
 static int fence(const char *methods, int ruleset, char **hidden, int count) {
 	int result = -1;
-	for (; *methods && result; methods++) result = *methods == 'l' ? fence_by_landlock(ruleset) : fence_by_namespace(hidden, count);
+	for (; *methods && result; methods++) result = *methods == 'l' ? fence_by_landlock(ruleset) : fence_by_namespace(hidden, count, *methods == 'r');
 	for (int i = 0; i < count && result == 0; i++) {
 		if (open(hidden[i], O_RDONLY | O_NONBLOCK | O_CLOEXEC) >= 0) {
 			errno = ENOTSUP;
