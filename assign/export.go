@@ -93,6 +93,9 @@ func (a *Assigner) exportGrant(s *model.Snapshot, devices []*model.Device, namin
 	}
 	// A Slurm job that was given UUIDs keeps to them, as does one inside a fence.
 	inherited := a.shell.Mask.CUDA.Or("")
+	if devices[0].Vendor == model.AMD {
+		inherited = a.shell.Mask.ROCR.Or("")
+	}
 	inJob := a.shell.Slurm != "" || a.shell.Job != ""
 	if naming == AutoNaming && inJob && devices[0].UUID != "" && (strings.HasPrefix(inherited, "GPU-") || strings.HasPrefix(inherited, "MIG-")) {
 		naming = ByUUID

@@ -129,7 +129,11 @@ func strayFinding(d *Device, strays []stray) Finding {
 	}
 	message := fmt.Sprintf("%s, %s %s, also %s %s here (%s)", who, relation, text.List(Labels(homes)),
 		text.Agree(len(pids), "holds", "hold"), amount, text.List(types))
-	finding := findingOn(d, FindingStray, certainty, message, strings.Join(remedies, " "))
+	remedy := strings.Join(remedies, " ")
+	if d.Vendor == AMD {
+		remedy = strings.ReplaceAll(remedy, CUDAVisibleDevices, ROCRVisibleDevices)
+	}
+	finding := findingOn(d, FindingStray, certainty, message, remedy)
 	finding.PIDs, finding.Wasted = pids, wasted
 	return finding
 }

@@ -54,6 +54,9 @@ func findHidden(s *Snapshot, u *usage) []Finding {
 	}
 	remedy := "A process in a container, or one that was killed in the middle of a driver call, holds it. " +
 		"An administrator can look with `fuser -v /dev/nvidia*`, or reset the card."
+	if d.Vendor == AMD {
+		remedy = "Another user's graphics program probably holds it. Only root can see those: run gputop as root to see whose it is."
+	}
 	if s.Partial != "" {
 		if len(u.claims) > 0 {
 			return nil

@@ -96,7 +96,7 @@ func (s *Snapshot) startingView(p *Process, vendor Vendor) (Visibility, error) {
 		return s.jobView(job), nil
 	}
 	cards, mask := s.Cards(vendor), p.Setting.Mask
-	if !p.Enclosed || hasUUIDPrefix(mask.CUDA.Or("")) {
+	if !p.Enclosed || hasUUIDPrefix(mask.CUDA.Or("")) || vendor == AMD && hasUUIDPrefix(mask.ROCR.Or("")) {
 		return s.visibleAmong(cards, mask, vendor), nil
 	}
 	granted, err := s.Resolve(strings.Join(p.Setting.Grant, ","), Visibility{})

@@ -78,6 +78,19 @@ func forEachClaimed(s *Snapshot, byKey map[string]*usage, claim *Claim, visit fu
 	}
 }
 
+// allowance is how much unexplained memory leaves the device free. amdgpu counts
+// its own tables as use, and only root can see into another user's desktop.
+func (u *usage) allowance() uint64 {
+	switch d := u.device; {
+	case d.Vendor != AMD:
+		return unexplainedAllowance
+	case d.Sensors.Display.Or(false):
+		return graphicsAllowance
+	default:
+		return max(unexplainedAllowance, d.MemoryTotal.Or(0)/400)
+	}
+}
+
 // unknowable says why it cannot be told whether the device is in use, if so.
 func (u *usage) unknowable() string {
 	d := u.device
@@ -94,7 +107,7 @@ func (u *usage) unknowable() string {
 		return "the driver gives it neither a UUID nor a PCI address"
 	case !d.MemoryUsed.known && (d.ProcessesUnknown || !d.Integrated) && len(u.workers()) == 0:
 		return "its memory use cannot be read, so it may be in use"
-	case d.ProcessesUnknown && u.unexplained() <= unexplainedAllowance:
+	case d.ProcessesUnknown && u.unexplained() <= u.allowance():
 		return "its processes cannot be listed, so it may be in use"
 	}
 	return ""
@@ -147,7 +160,7 @@ func (u *usage) unexplained() uint64 {
 func (u *usage) occupation() string {
 	workers := u.workers()
 	if len(workers) == 0 {
-		if hidden := u.unexplained(); hidden > unexplainedAllowance {
+		if hidden := u.unexplained(); hidden > u.allowance() {
 			return text.Size(hidden) + " in use by no visible process"
 		}
 		return ""
@@ -180,7 +193,7 @@ func (u *usage) usedOnlyBy(uid int) bool {
 // for. They grow with what processes allocate.
 func (u *usage) bookkeeping() uint64 {
 	explained, _ := u.explained()
-	return unexplainedAllowance + explained/50
+	return u.allowance() + explained/50
 }
 
 // clearing reports whether what is left on the device may be a job's that has just ended.

@@ -33,11 +33,19 @@ func (sh Shell) Resolve(s *model.Snapshot, list string) (devices []*model.Device
 // for a split card, and inside a job "all" is the job's devices.
 func (sh Shell) Named(s *model.Snapshot, list string) (devices []*model.Device, notices []string, err error) {
 	pool := sh.Pool(s)
-	if names := model.SplitNames(list); pool.Binding && len(names) == 1 && strings.EqualFold(names[0], "all") {
+	names := model.SplitNames(list)
+	all := len(names) == 1 && strings.EqualFold(names[0], "all")
+	if all && pool.Binding {
 		return pool.Devices, nil, nil
 	}
 	if devices, notices, err = sh.Resolve(s, list); err != nil {
 		return nil, nil, err
+	}
+	if all {
+		// amdgpu also numbers the cards that ROCm cannot see, where NVML leaves such cards out.
+		devices = slices.DeleteFunc(devices, func(d *model.Device) bool {
+			return isSideGPU(s, d) || d.Vendor == model.AMD && !d.RuntimeIndex.IsKnown()
+		})
 	}
 	var assignable []*model.Device
 	for _, named := range devices {
@@ -81,14 +89,28 @@ func (p *picker) candidates() (candidates, error) {
 		return p.namedCandidates(c)
 	}
 	c.devices = slices.DeleteFunc(slices.Clone(c.devices), p.isExcluded)
-	if p.From == "" && pool.Limit == "" && slices.ContainsFunc(c.devices, isDiscrete) {
-		c.devices = slices.DeleteFunc(c.devices, func(d *model.Device) bool { return d.Integrated })
+	if p.From == "" && !p.choseAmongAMD(pool) {
+		c.devices = slices.DeleteFunc(c.devices, func(d *model.Device) bool { return isSideGPU(p.snapshot, d) })
 	}
 	c.devices = p.ofWantedKind(c.devices, c.count)
 	return c, nil
 }
 
-func isDiscrete(d *model.Device) bool { return !d.Integrated || d.Vendor == model.NVIDIA }
+// isSideGPU reports a processor's own graphics on a host that has real cards.
+func isSideGPU(s *model.Snapshot, d *model.Device) bool {
+	isDiscrete := func(d model.Device) bool { return !d.Integrated || d.Vendor == model.NVIDIA }
+	return !isDiscrete(*d) && slices.ContainsFunc(s.Devices, isDiscrete)
+}
+
+// choseAmongAMD reports whether the pool's AMD cards were named. ROCm also obeys
+// a CUDA_VISIBLE_DEVICES that was meant for NVIDIA's.
+func (p *picker) choseAmongAMD(pool Pool) bool {
+	if job := p.snapshot.Claim(p.Job); job != nil && pool.Binding {
+		return true
+	}
+	return pool.Limit != "" && p.Mask.Limits(model.AMD) &&
+		(p.Mask.ROCR.IsKnown() || p.Mask.HIP.IsKnown() || p.snapshot.MainVendor() == model.AMD)
+}
 
 func (p *picker) namedCandidates(from candidates) (candidates, error) {
 	devices, notices, err := p.Named(p.snapshot, p.Devices)
