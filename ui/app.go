@@ -149,7 +149,6 @@ func (a *app) draw(screen canvas.Region) {
 	body := screen
 	const leastForChrome = 6
 	if screen.H >= leastForChrome {
-		drawHeader(s, screen.Row(0))
 		body = screen.Sub(0, 1, screen.W, screen.H-2)
 		body = drawBanner(s, body)
 	}
@@ -167,6 +166,7 @@ func (a *app) draw(screen canvas.Region) {
 	}
 	above := screen
 	if screen.H >= leastForChrome {
+		drawHeader(s, screen.Row(0))
 		a.drawFooter(screen.Row(screen.H - 1))
 		above, _ = screen.SplitTop(screen.H - 1)
 	}

@@ -60,10 +60,10 @@ func TestHalfAnExportLineIsNeverShown(t *testing.T) {
 }
 
 func TestLaunchDialog(t *testing.T) {
-	t.Setenv("HOME", "/home/me")
 	s := watching(t, newServer(2), 80, 24)
 	s.hit("l enter")
 	s.expect("Type a command first.", "CUDA_VISIBLE_DEVICES=1")
+	s.expect("Directory ~/work")
 	s.write("q train")
 	s.send(tea.PasteMsg{Content: " --fast"})
 	s.hit("tab ctrl+u")
@@ -80,7 +80,7 @@ func TestLaunchDialog(t *testing.T) {
 func TestLaunchHistoryKeepsTheDraft(t *testing.T) {
 	s := watching(t, newServer(2), 80, 24)
 	s.hit("L")
-	s.expect("othing has been launched yet")
+	s.expect("Nothing has been launched yet")
 	s.fake.history = []string{"newest", "oldest"}
 	s.hit("l")
 	s.write("draft")

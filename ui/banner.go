@@ -19,7 +19,7 @@ type alert struct {
 	remedy string
 }
 
-// alerts lists all there is to know, the most pressing first.
+// alerts lists what is amiss, the most pressing first.
 func (h *host) alerts() (alerts []alert) {
 	s := h.snapshot
 	switch {
@@ -48,7 +48,12 @@ func (h *host) alerts() (alerts []alert) {
 	for _, words := range s.Warnings {
 		alerts = append(alerts, alert{words, warning, "warning", ""})
 	}
-	if s.Partial != "" {
+	return alerts
+}
+
+// circumstances last, so they get a badge in the header instead of a row in the banner.
+func (h *host) circumstances() (alerts []alert) {
+	if s := h.snapshot; s.Partial != "" {
 		alerts = append(alerts, alert{"Partial view: " + s.Partial, muted, "partial", ""})
 	}
 	if h.frame.Stretched > 0 {

@@ -67,7 +67,12 @@ func (d *details) draw(s *scene, r canvas.Region, title string, facts []fact, gr
 		}
 	}
 	for i, g := range graphs {
-		g.draw(s, plots.Inset(1, 0).Tile(i, columns, rows, 2))
+		tile := plots.Inset(1, 0).Tile(i, columns, rows, 2)
+		// A blank row keeps a graph off the title under it.
+		if tile.H >= 7 && i/columns < rows-1 {
+			tile, _ = tile.SplitTop(tile.H - 1)
+		}
+		g.draw(s, tile)
 	}
 	d.drawFacts(s, inside)
 }

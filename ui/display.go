@@ -33,6 +33,7 @@ func newDisplay(tty *terminal.Terminal, colors colorprofile.Profile, options Opt
 	d := &display{tty: tty, painter: terminal.NewPainter(options.Theme, colors)}
 	d.app = newApp(options, d, time.Now)
 	d.app.host.directory, _ = os.Getwd() // Without it the launch dialog just shows none.
+	d.app.host.home = os.Getenv("HOME")
 	d.canvas.ASCII = options.ASCII
 	d.Repaint()
 	return d

@@ -53,7 +53,7 @@ func (p *findingsPane) draw(s *scene, r canvas.Region) {
 	if len(alerts) == 0 && s.started() {
 		page.add("", plain, "Nothing is amiss.", good)
 	}
-	for _, alert := range alerts {
+	for _, alert := range append(alerts, s.circumstances()...) {
 		page.add("! "+alert.kind, alert.style|bold, alert.words, plain)
 		if alert.remedy != "" {
 			page.add("", plain, alert.remedy, muted)

@@ -114,7 +114,7 @@ func (f *form) drawFields(s *scene, r canvas.Region) canvas.Region {
 	if f.busy {
 		return paragraph(rest, "Working…", muted)
 	}
-	return paragraph(rest, f.problem, danger|bold)
+	return paragraph(rest, sentence(f.problem), danger|bold)
 }
 
 // height is the rows that drawFields takes at that width.

@@ -2,6 +2,7 @@ package ui
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -47,6 +48,16 @@ func celsius[T number](value T) string { return whole(value) + "°C" }
 func megahertz(value int) string { return whole(value) + "MHz" }
 
 func byteSize(value float64) string { return text.Size(uint64(value)) }
+
+// sentence capitalises a message that was written to follow "gputop: ".
+func sentence(message string) string {
+	first, _, _ := strings.Cut(message, " ")
+	isWord := first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz") == ""
+	if !isWord || slices.Contains([]string{"gputop", "pid", "tmux", "docker"}, first) {
+		return message
+	}
+	return strings.ToUpper(message[:1]) + message[1:]
+}
 
 func onOrOff(on bool) string {
 	if on {

@@ -113,8 +113,9 @@ func hostItems(s *scene) []headerItem {
 	}
 	load := shown(s.load.Load, func(load float64) string { return strconv.FormatFloat(load, 'f', 1, 64) })
 	return []headerItem{
-		{label: "driver ", value: s.snapshot.DriverVersion, rank: 7},
-		{label: "CUDA ", value: s.snapshot.CUDAVersion, rank: 8},
+		{label: "pages ", value: unless(s.tabsShown || s.active.scope()&inPages == 0, "1-"+strconv.Itoa(len(pageTitles))), style: accent | bold, rank: 7},
+		{label: "driver ", value: s.snapshot.DriverVersion, rank: 8},
+		{label: "CUDA ", value: s.snapshot.CUDAVersion, rank: 9},
 		freeItem,
 		{label: "cpu ", value: shown(s.load.CPU, percent), rank: 3, right: true, room: 3},
 		{label: "mem ", value: memory, rank: 5, right: true, room: 3},

@@ -136,12 +136,13 @@ func drawCardTile(s *scene, tile canvas.Region, card *model.Device) {
 		g = graph{title: "memory", history: &trend.memory, top: float64(card.MemoryTotal.Or(0)), shade: chart.Solid(themes.Memory)}
 	}
 	line, area := tile.SplitTop(1)
-	line = line.Put("GPU ", bold).Put(card.ID, bold).From(1).Put(g.title, muted)
+	line.Fill('─', faint)
+	line = line.Put("GPU "+card.ID+" ", bold).Put(g.title+" ", muted)
 	peak := g.plot(s, area)
 	switch {
 	case !peak.IsKnown():
 		area.Row(area.H-1).Put(unknown, muted)
 	case line.W > len(" peak 100%") && g.top == 100:
-		line.PutRight(shown(peak, percent), muted).PutRight("peak ", muted)
+		line.PutRight(shown(peak, percent), muted).PutRight(" peak ", muted)
 	}
 }

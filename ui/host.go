@@ -24,9 +24,10 @@ var pageTitles = [...]string{"GPUs", "Claims", "Jobs", "Findings", "Users", "Top
 
 // host is all that the screen keeps about one host.
 type host struct {
-	feed      desk.Feed
-	desk      desk.Desk
-	directory string
+	feed desk.Feed
+	desk desk.Desk
+	// directory is where a job runs unless told otherwise, and home what "~" stands for.
+	directory, home string
 
 	frame desk.Frame
 	// snapshot is empty, not nil, before the first reading.

@@ -2,7 +2,6 @@ package ui
 
 import (
 	"errors"
-	"os"
 	"strings"
 
 	"gputop/internal/desk"
@@ -27,7 +26,7 @@ func (a *app) openLaunchDialog() {
 	d := &launchDialog{
 		devices:   a.targets(),
 		command:   &field{label: "Command", text: newTextField("", "a shell line, like python train.py")},
-		directory: &field{label: "Directory", text: newTextField(a.host.directory, "the present one")},
+		directory: &field{label: "Directory", text: newTextField(swapFolder(a.host.directory, a.host.home, "~"), "the present one")},
 		queue:     &field{label: "Queue", explains: "wait for the devices if they are taken"},
 		fence:     &field{label: "Fence", explains: "hide the other cards, from Vulkan and EGL too"},
 	}
@@ -64,12 +63,7 @@ func (d *launchDialog) launch(a *app) {
 		d.problem, d.at = "Type a command first.", 0
 		return
 	}
-	if rest, inHome := strings.CutPrefix(launch.Directory+"/", "~/"); inHome {
-		if home, err := os.UserHomeDir(); err == nil {
-			launch.Directory = strings.TrimSuffix(home+"/"+rest, "/")
-		}
-	}
-	if launch.Directory == a.host.directory {
+	if launch.Directory = swapFolder(launch.Directory, "~", a.host.home); launch.Directory == a.host.directory {
 		launch.Directory = ""
 	}
 	h := a.host
@@ -77,6 +71,14 @@ func (d *launchDialog) launch(a *app) {
 		h.lastLaunch = launch
 		a.clearMarks()
 	})
+}
+
+// swapFolder rewrites a path that starts with the folder from, if both folders are known.
+func swapFolder(path, from, to string) string {
+	if from == "" || to == "" || !strings.HasPrefix(path+"/", from+"/") {
+		return path
+	}
+	return to + path[len(from):]
 }
 
 func (a *app) repeatLaunch() {
@@ -99,7 +101,14 @@ func (a *app) repeatLaunch() {
 func (d *launchDialog) draw(s *scene, r canvas.Region) {
 	const mostDevices, mostRecent = 4, 3
 	width := min(84, r.W-4, max(r.W-12, 60))
-	environment := s.desk.Environment(s.snapshot, model.Keys(d.devices), d.fence.on)
+	var environment []string
+	for _, setting := range s.desk.Environment(s.snapshot, model.Keys(d.devices), d.fence.on) {
+		// Two UUIDs take two rows.
+		head, rest := canvas.Cut(setting, width-2)
+		if environment = append(environment, head); rest != "" {
+			environment = append(environment, "  "+rest)
+		}
+	}
 	devices, recent := d.devices[:min(len(d.devices), mostDevices)], d.history[:min(len(d.history), mostRecent)]
 	section := func(rows int) int { return rows + min(rows, 1) }
 	height := d.height(width) + section(len(devices)) + section(len(environment)) + section(len(recent))
@@ -118,8 +127,8 @@ func (d *launchDialog) draw(s *scene, r canvas.Region) {
 	}
 	area = next("Environment", len(environment))
 	for y, setting := range environment {
-		name, value, _ := strings.Cut(setting, "=")
-		area.Row(y).Put(name+"=", muted).Put(value, plain)
+		afterName := strings.IndexByte(setting, '=') + 1
+		area.Row(y).Put(setting[:afterName], muted).Put(setting[afterName:], plain)
 	}
 	area = next("Recent", len(recent))
 	for y, command := range recent {

@@ -209,5 +209,5 @@ func TestFirstFrameSaysWhatItWaitsFor(t *testing.T) {
 	s := newSession(t, 80, 24)
 	s.expect("Reading the GPUs", "q quit")
 	s.send(desk.Frame{Waiting: "waiting for the driver to start"})
-	s.expect("aiting for the driver to start")
+	s.expect("Waiting for the driver to start")
 }

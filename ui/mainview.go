@@ -33,7 +33,7 @@ func (m *mainView) focus(onProcesses bool) {
 func (m *mainView) draw(s *scene, r canvas.Region) {
 	if !s.started() {
 		_, inside := s.tabbedPanel(r, s.roomyChrome())
-		paragraph(inside.Inset(min(inside.W/20, 2), min(inside.H/3, 1)), cmp.Or(s.frame.Waiting, "Reading the GPUs")+"…", muted)
+		paragraph(inside.Inset(min(inside.W/20, 2), min(inside.H/3, 1)), cmp.Or(sentence(s.frame.Waiting), "Reading the GPUs")+"…", muted)
 		return
 	}
 	m.processes.refresh(s.snapshot)

@@ -49,7 +49,7 @@ func (m *message) draw(r canvas.Region) {
 			}
 		}
 	}
-	addWrapped(m.words, m.style|bold)
+	addWrapped(sentence(m.words), m.style|bold)
 	for _, notice := range m.notices {
 		addWrapped("! "+notice, warning)
 	}

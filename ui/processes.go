@@ -176,7 +176,7 @@ func (p *processPane) columns(s *scene) []column[processRow] {
 	}
 	ownerFrom := never
 	if p.widths.owner > 0 {
-		ownerFrom = 110
+		ownerFrom = 108 + p.widths.owner
 	}
 	// These are in the order of sortColumns.
 	columns := []column[processRow]{

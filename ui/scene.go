@@ -63,6 +63,8 @@ type scene struct {
 	spots *hotspots
 	// wanted collects the costly readings that are on screen.
 	wanted desk.Focus
+	// tabsShown is false when there was no room for the list of pages.
+	tabsShown bool
 }
 
 // chrome is how much room a panel spends on its frame.
@@ -125,6 +127,7 @@ func captionRight(line canvas.Region, words string, style canvas.Style) canvas.R
 // tabbedPanel is a panel whose title is the list of pages.
 func (s *scene) tabbedPanel(r canvas.Region, frame chrome) (rest, inside canvas.Region) {
 	rest, inside = s.panel(r, frame, faint)
+	s.tabsShown = frame != bare
 	for i, title := range pageTitles {
 		start, style := rest, muted
 		if page(i) == s.page {

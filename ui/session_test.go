@@ -145,6 +145,7 @@ func newSession(tb testing.TB, width, height int, change ...func(*Options)) *ses
 		change(&options)
 	}
 	s.app = newApp(options, s.console, func() time.Time { return s.clock })
+	s.host.home = "/home/me"
 	s.host.directory, s.canvas.ASCII, s.look.shadedCursor = "/home/me/work", options.ASCII, true
 	s.redraw()
 	return s
