@@ -24,6 +24,9 @@ type Host struct {
 	driver  *fakedriver.Driver
 	env     map[string]string
 	uid     int
+	// network and hostname are set on the hosts of a Slurm cluster.
+	network  *os.File
+	hostname string
 }
 
 // New sets up a machine whose driver plays the scenario. The end of the test

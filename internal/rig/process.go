@@ -30,7 +30,7 @@ func (h *Host) command(program string, args ...string) *exec.Cmd {
 func (h *Host) launch(cmd *exec.Cmd) *process {
 	h.t.Helper()
 	stopIgnoringSignals()
-	must(h.t, cmd.Start())
+	must(h.t, h.start(cmd))
 	p := &process{t: h.t, cmd: cmd, done: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // The only outcome is the exit status, which ProcessState keeps.
