@@ -21,6 +21,8 @@ type Snapshot struct {
 	Simulated     bool      `json:"simulated"`
 	DriverVersion string    `json:"driver_version"`
 	CUDAVersion   string    `json:"cuda_version"`
+	// Replayed is set on a snapshot that was read from a file. Its Time is zero if the file has none.
+	Replayed bool `json:"replayed,omitempty"`
 	// Partial says why some cards or processes of the host may be missing.
 	Partial string  `json:"partial,omitempty"`
 	Machine Machine `json:"machine,omitzero"`
@@ -165,10 +167,11 @@ func (s Snapshot) MarshalJSON() ([]byte, error) {
 	s.Devices, s.Processes = orEmptyList(s.Devices), orEmptyList(s.Processes)
 	s.Claims, s.Findings = orEmptyList(s.Claims), orEmptyList(s.Findings)
 	return json.Marshal(struct {
-		Schema        int              `json:"schema"`
-		Host          string           `json:"host"`
-		DriverVersion Optional[string] `json:"driver_version"`
-		CUDAVersion   Optional[string] `json:"cuda_version"`
+		Schema        int                 `json:"schema"`
+		Host          string              `json:"host"`
+		DriverVersion Optional[string]    `json:"driver_version"`
+		CUDAVersion   Optional[string]    `json:"cuda_version"`
+		Time          Optional[time.Time] `json:"time"`
 		fields
-	}{Schema, s.Host, unlessEmpty(s.DriverVersion), unlessEmpty(s.CUDAVersion), fields(s)})
+	}{Schema, s.Host, unlessEmpty(s.DriverVersion), unlessEmpty(s.CUDAVersion), Optional[time.Time]{s.Time, !s.Time.IsZero()}, fields(s)})
 }

@@ -23,6 +23,10 @@ func CSV(w io.Writer, s *model.Snapshot, header bool) error {
 			"claimed_by", "note", "users", "pids", "commands",
 		})
 	}
+	taken := ""
+	if !s.Time.IsZero() {
+		taken = s.Time.UTC().Format(time.RFC3339Nano)
+	}
 	for i := range s.Devices {
 		d := &s.Devices[i]
 		var holders, notes, users, pids, commands []string
@@ -37,7 +41,7 @@ func CSV(w io.Writer, s *model.Snapshot, header bool) error {
 			}
 		}
 		rows = append(rows, []string{
-			s.Time.UTC().Format(time.RFC3339Nano), words(s.Host), strconv.FormatBool(s.Simulated), words(d.ID), words(string(d.Kind)), words(string(d.Vendor)),
+			taken, words(s.Host), strconv.FormatBool(s.Simulated), words(d.ID), words(string(d.Kind)), words(string(d.Vendor)),
 			cell(d.Index), cell(d.LogicalIndex), strconv.FormatBool(d.LogicalIndexCertain), words(d.UUID), cell(d.PCI), cell(d.Minor), words(d.Name), words(string(d.State)),
 			cell(d.Utilization), cell(d.MemoryUsed), cell(d.MemoryTotal), cell(d.Temperature), cell(d.Power),
 			words(holders...), words(notes...), words(users...), strings.Join(pids, " "), words(commands...),

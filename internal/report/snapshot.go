@@ -14,6 +14,9 @@ import (
 // Simulated marks everything that comes from the demo.
 const Simulated = "SIMULATED"
 
+// Replay marks everything that comes from a recording.
+const Replay = "REPLAY"
+
 // A terminal narrower than this gets the short forms of names.
 const roomForFullNames = 150
 
@@ -34,13 +37,16 @@ func Heading(s *model.Snapshot) string {
 	if s.Simulated {
 		words = append(words, Simulated)
 	}
+	if s.Replayed {
+		words = append(words, Replay)
+	}
 	if s.DriverVersion != "" {
 		words = append(words, "driver "+s.DriverVersion)
 	}
 	if s.CUDAVersion != "" {
 		words = append(words, "CUDA "+s.CUDAVersion)
 	}
-	heading := text.Escape(strings.Join(append(words, s.Time.Local().Format("2006-01-02 15:04:05")), "  ")) + "\n"
+	heading := text.Escape(strings.Join(append(words, text.Moment(s.Time)), "  ")) + "\n"
 	if s.Partial != "" {
 		heading += text.Escape("partial view, "+s.Partial) + "\n"
 	}

@@ -59,6 +59,14 @@ func ParseDuration(s string) (time.Duration, error) {
 	return time.Duration(total), nil
 }
 
+// Moment writes a date and time in the local zone. The zero time is not known.
+func Moment(moment time.Time) string {
+	if moment.IsZero() {
+		return "time n/a"
+	}
+	return moment.Local().Format(time.DateTime)
+}
+
 // Until writes a coming moment in local time, with the time left:
 // "17:30 (in 7h58m)". The day is named when it is not today.
 func Until(moment, now time.Time) string {
