@@ -198,6 +198,8 @@ func TestAMDAndNVIDIAAreNeverMixed(t *testing.T) {
 	amdExpect(t, amdRun(host, "-n", "2", "--from", "0,amd:0"), 75)
 	amdExpect(t, amdRun(host, "-d", "0,amd:0"), 2, "cannot mix")
 	amdExpect(t, host.Run("env", "-d", "0,amd:0"), 2, "cannot mix")
+	amdExpect(t, host.Run("reserve", "-d", "amd:1"), 0)
+	amdExpect(t, amdRun(host), 0, "rocr=1 hip=unset cuda=unset")
 }
 
 func TestAMDIntegratedGPUIsNotPickedUnasked(t *testing.T) {
@@ -210,6 +212,9 @@ func TestAMDIntegratedGPUIsNotPickedUnasked(t *testing.T) {
 	}
 	amdExpect(t, host.Run("reserve", "--from", "all"), 75)
 	amdExpect(t, amdRun(host, "-d", "amd:0"), 0, "rocr=0 ")
+	amdExpect(t, amdRun(host.With("SLURM_JOB_ID=7", "CUDA_VISIBLE_DEVICES=0"), "-d", "all"), 0, "rocr=unset hip=unset cuda=0")
+	amdExpect(t, host.Shell("gputop release && gputop reserve -d amd:0"), 0)
+	amdExpect(t, amdRun(host), 0, "rocr=0 ")
 }
 
 func TestAMDIntegratedGPUBesideAnAMDCard(t *testing.T) {

@@ -35,17 +35,21 @@ func (sh Shell) Named(s *model.Snapshot, list string) (devices []*model.Device, 
 	pool := sh.Pool(s)
 	names := model.SplitNames(list)
 	all := len(names) == 1 && strings.EqualFold(names[0], "all")
+	// amdgpu also numbers the cards that ROCm cannot see, where NVML leaves such cards out.
+	isLeftOut := func(d *model.Device) bool {
+		return isSideGPU(s, d) || !d.Index.IsKnown() || d.Vendor == model.AMD && !d.RuntimeIndex.IsKnown()
+	}
 	if all && pool.Binding {
+		if kept := slices.DeleteFunc(slices.Clone(pool.Devices), isLeftOut); len(kept) > 0 && s.Claim(sh.Job) == nil {
+			return kept, nil, nil
+		}
 		return pool.Devices, nil, nil
 	}
 	if devices, notices, err = sh.Resolve(s, list); err != nil {
 		return nil, nil, err
 	}
 	if all {
-		// amdgpu also numbers the cards that ROCm cannot see, where NVML leaves such cards out.
-		devices = slices.DeleteFunc(devices, func(d *model.Device) bool {
-			return isSideGPU(s, d) || d.Vendor == model.AMD && !d.RuntimeIndex.IsKnown()
-		})
+		devices = slices.DeleteFunc(devices, isLeftOut)
 	}
 	var assignable []*model.Device
 	for _, named := range devices {
@@ -90,7 +94,7 @@ func (p *picker) candidates() (candidates, error) {
 	}
 	c.devices = slices.DeleteFunc(slices.Clone(c.devices), p.isExcluded)
 	if p.From == "" && !p.choseAmongAMD(pool) {
-		c.devices = slices.DeleteFunc(c.devices, func(d *model.Device) bool { return isSideGPU(p.snapshot, d) })
+		c.devices = slices.DeleteFunc(c.devices, func(d *model.Device) bool { return isSideGPU(p.snapshot, d) && p.ownReservation(d) == nil })
 	}
 	c.devices = p.ofWantedKind(c.devices, c.count)
 	return c, nil

@@ -68,7 +68,10 @@ func Choose(s *model.Snapshot, request Request) (Choice, error) {
 		}
 	}
 	var best *Shortage
-	for _, group := range byVendor(c.devices) {
+	groups := byVendor(c.devices)
+	// The asker's own cards come first, whoever made them.
+	slices.SortStableFunc(groups, func(a, b []*model.Device) int { return len(p.with(b, model.Granted)) - len(p.with(a, model.Granted)) })
+	for _, group := range groups {
 		if devices := p.chooseAmong(group, c); devices != nil {
 			return p.choice(devices, group, c), nil
 		}
