@@ -121,7 +121,20 @@ func TestScreenSaysWhoHasARefusedDevice(t *testing.T) {
 	}
 	screenWaitForRow(term, screenName(0), "50002")
 	term.Type("r")
-	term.WaitFor("reserved by", "deadline")
+	if screen := term.WaitFor("reserved by", "deadline"); strings.Contains(screen, "--wait") {
+		t.Errorf("the screen advises a flag:\n%s", screen)
+	}
+	term.Type("s")
+	term.WaitFor("The shell did not start")
+}
+
+func TestScreenAnnouncesAFailedJob(t *testing.T) {
+	t.Parallel()
+	term := screenOpen(rig.New(t, fakedriver.Identical(1)), 80, 24)
+	term.Type("lpyhton train.py" + rig.Enter)
+	term.WaitFor("failed with status 127")
+	term.Type("3")
+	term.WaitFor("not found")
 }
 
 // screenLaunchWaiter launches a job that prints its devices and lasts until the returned function is called.

@@ -100,6 +100,7 @@ func (a *app) update(msg tea.Msg) bool {
 
 func (a *app) receive(frame desk.Frame) {
 	a.host.receive(frame, a.now())
+	a.checkLaunched()
 	if frame.Err != nil {
 		a.commands = append(a.commands, tea.Quit)
 	}

@@ -51,6 +51,20 @@ func (a *app) release() {
 	a.act("Releasing "+labelsOf(devices), func() (desk.Outcome, error) { return actions.Release(model.Keys(devices)) }, (*app).clearMarks)
 }
 
+// notOthers matters most to root, whom nothing else would stop from ending
+// someone's reservation with one stray key.
+func notOthers(a *app) string {
+	for _, d := range a.targets() {
+		held := func(yours bool) bool {
+			return slices.ContainsFunc(a.host.snapshot.Claims, func(claim model.Claim) bool { return claim.Yours == yours && claim.Holds(d) })
+		}
+		if held(false) && !held(true) {
+			return d.Label() + " is not yours to release: " + d.StateReason
+		}
+	}
+	return ""
+}
+
 // reserveDialog asks how long a reservation lasts and what it is for.
 type reserveDialog struct {
 	form
@@ -146,10 +160,16 @@ func (a *app) openShell() {
 
 func shellEnded(err error) result {
 	return func(a *app) {
-		// A shell ends with the status of its last command, which is no failure of ours.
-		if _, ran := errors.AsType[*exec.ExitError](err); err != nil && !ran {
+		// What `gputop shell` printed is now behind the screen, so its status has to tell.
+		const noDriver, devicesTaken = 69, 75
+		switch exit, ran := errors.AsType[*exec.ExitError](err); {
+		case err != nil && !ran:
 			a.refuse("The shell did not start: " + err.Error())
-		} else {
+		case ran && exit.ExitCode() == devicesTaken:
+			a.refuse("The shell did not start: a chosen device is not free.")
+		case ran && exit.ExitCode() == noDriver:
+			a.refuse("The shell did not start: the driver does not answer.")
+		default:
 			a.say("The shell has ended.")
 		}
 	}

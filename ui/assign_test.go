@@ -77,6 +77,23 @@ func TestLaunchDialog(t *testing.T) {
 	s.expectCalls(launchCall(launch))
 }
 
+func TestAFailedLaunchIsAnnouncedUntilItsLogIsSeen(t *testing.T) {
+	server := newServer(2)
+	s := watching(t, server, 80, 24)
+	s.hit("l x enter")
+	s.fake.jobs = []model.JobRecord{{ID: "j1", State: model.JobRunning, Command: []string{"x"}}}
+	s.show(server)
+	s.expectNo("failed")
+	s.fake.jobs[0].State, s.fake.jobs[0].ExitStatus = model.JobFailed, model.Known(127)
+	server.advance()
+	s.show(server)
+	s.expect("Job j1 failed with status 127")
+	s.hit("3 1")
+	server.advance()
+	s.show(server)
+	s.expectNo("failed")
+}
+
 func TestLaunchHistoryKeepsTheDraft(t *testing.T) {
 	s := watching(t, newServer(2), 80, 24)
 	s.hit("L")
@@ -136,6 +153,11 @@ func TestARefusedKeySaysWhy(t *testing.T) {
 		{"4 r", "The key r works in the GPU list", nil},
 		{"tab x", "There is no process to signal", nil},
 		{"3 x", "There is no job to cancel", nil},
+		{"u", "GPU 1 is not yours to release: reserved by bob", func(s *session) {
+			server := newServer(2)
+			server.reserve("bob", bobUID, time.Hour, "", "1")
+			s.show(server)
+		}},
 		{"home r", "GPU 0 cannot be used", func(s *session) {
 			server := newServer(2)
 			server.Devices[0] = model.Device{ID: "0", Kind: model.KindGPU, Index: model.Known(0), Fault: &model.Fault{Kind: model.FaultLost}}

@@ -28,6 +28,7 @@ func (h *host) alerts() (alerts []alert) {
 	case h.stale() && h.started():
 		alerts = append(alerts, alert{"Out of date: " + h.frame.Waiting, danger, "stale", ""})
 	}
+	alerts = append(alerts, h.launched.alerts()...)
 	for i := range s.Claims {
 		claim := &s.Claims[i]
 		if end, ends := claim.Expires.Get(); ends && claim.Yours && claim.Kind == model.Reservation && end.Sub(s.Time) < expiryWarning {
@@ -80,7 +81,10 @@ func drawBanner(s *scene, r canvas.Region) canvas.Region {
 			}
 			line = line.PutRight(count, muted)
 		}
-		line.From(1).Put("!", alert.style|bold).From(1).Put(alert.words, alert.style)
+		line = line.From(1).Put("!", alert.style|bold).From(1).Put(alert.words, alert.style)
+		if pointer := "  Press 4 for the remedy."; alert.remedy != "" && s.page != findingsPage && len(pointer) < line.W {
+			line.Put(pointer, muted)
+		}
 	}
 	s.spots.onClick(banner, func(a *app, _ int) { a.showPage(findingsPage) })
 	return rest

@@ -57,14 +57,17 @@ func (d *details) draw(s *scene, r canvas.Region, title string, facts []fact, gr
 	captionRight(caption(line, title, accent|bold), s.spanWords(), muted)
 	var plots canvas.Region
 	columns, rows := 1, len(graphs)
-	if inside.W >= sideBySideFrom {
+	switch {
+	case len(graphs) == 0:
+	case inside.W >= sideBySideFrom:
 		inside, plots = inside.SplitLeft(max(factsWidth, inside.W*2/5))
-	} else if inside.H >= 14 {
-		plots, inside = inside.SplitTop(inside.H*2/5 + 1)
-		plots, _ = plots.SplitTop(plots.H - 1)
+	case inside.H >= 14:
 		if columns, rows = len(graphs), 1; len(graphs) == 4 {
 			columns, rows = 2, 2
 		}
+		height := min(inside.H*2/5, rows*inside.H/4)
+		plots, _ = inside.SplitTop(height)
+		_, inside = inside.SplitTop(height + 1)
 	}
 	for i, g := range graphs {
 		tile := plots.Inset(1, 0).Tile(i, columns, rows, 2)

@@ -41,7 +41,7 @@ func someJobs() []model.JobRecord {
 	started := epoch.Add(-20 * time.Minute)
 	return []model.JobRecord{
 		{
-			ID: "k3f9", State: model.JobRunning, Command: []string{"/bin/sh", "-c", "python train.py --lr 3e-4"}, Log: "/home/me/k3f9.log",
+			ID: "k3f9", State: model.JobRunning, Command: []string{"bash", "--norc", "-c", "python train.py --lr 3e-4"}, Log: "/home/me/k3f9.log",
 			Submitted: started, Started: model.Known(started), Devices: []model.JobDevice{device},
 		},
 		{

@@ -47,6 +47,7 @@ type host struct {
 	users      usersPane
 	topology   topologyPane
 	lastLaunch desk.Launch
+	launched   launchedJobs
 }
 
 func newHost(options Options) *host {

@@ -110,6 +110,7 @@ func logLines(tail string) []string {
 }
 
 func (p *jobsPane) draw(s *scene, r canvas.Region) {
+	s.launched.failed = nil
 	frame := s.roomyChrome()
 	top, bottom := r.SplitTop(min(max(len(p.rows), 1)+frame.rows(), max(r.H*2/5, frame.rows()+1)))
 	if len(p.rows) == 0 {
@@ -177,7 +178,8 @@ func jobDevices(row jobRow) string {
 
 // jobCommand is the line that was typed, without the shell that runs it.
 func jobCommand(job *model.JobRecord) string {
-	if words := job.Command; len(words) == 3 && words[1] == "-c" && strings.HasSuffix(words[0], "sh") {
+	words := slices.DeleteFunc(slices.Clone(job.Command), func(word string) bool { return word == "--norc" })
+	if len(words) == 3 && words[1] == "-c" && strings.HasSuffix(words[0], "sh") {
 		return words[2]
 	}
 	return text.CommandLine(job.Command)

@@ -64,7 +64,7 @@ func deviceKeys() []binding {
 		bind("l", "Launch a command", chosen|inClaims, (*app).openLaunchDialog, changing...).hints("launch", everywhere),
 		bind("y", "Copy the export line", inDevices|inClaims, (*app).copyUsualExport, running, haveDevices).hints("copy", everywhere),
 		bind("enter", "Show details and history", inDevices, (*app).openDeviceDetails).hints("details", everywhere),
-		bind("u", "Release your reservation", chosen|inClaims, (*app).release, changing...).hints("release", everywhere),
+		bind("u", "Release your reservation", chosen|inClaims, (*app).release, writable, running, haveDevices, notOthers).hints("release", everywhere),
 		bind("s", "Open a shell on the devices", chosen|inClaims, (*app).openShell, changing...).hints("shell", inDevices),
 		bind("e", "Copy in another format: Docker, Python, Ray and more", chosen|inClaims, (*app).openExportMenu, running, haveDevices).
 			hints("export", everywhere),

@@ -123,7 +123,7 @@ func (d *launchDialog) draw(s *scene, r canvas.Region) {
 	}
 	area := next("Devices", len(devices))
 	for y, chosen := range devices {
-		drawLaunchDevice(area.Row(y), s.snapshot.DeviceByKey(chosen.Key()), chosen)
+		drawLaunchDevice(area.Row(y), s.snapshot, chosen)
 	}
 	area = next("Environment", len(environment))
 	for y, setting := range environment {
@@ -138,16 +138,20 @@ func (d *launchDialog) draw(s *scene, r canvas.Region) {
 }
 
 // drawLaunchDevice shows a device as it is now, which may have changed since it was chosen.
-func drawLaunchDevice(line canvas.Region, d, chosen *model.Device) {
+func drawLaunchDevice(line canvas.Region, s *model.Snapshot, chosen *model.Device) {
+	d := s.DeviceByKey(chosen.Key())
 	if d == nil {
 		line.Put(chosen.Label()+" is gone", danger)
 		return
 	}
 	line = line.Put(d.Label(), bold).From(2).Put(d.ShortUUID(), muted).From(2).
 		Put(shown(d.PCI, model.PCIAddress.Short), muted).From(2).Put(d.Model(), plain).From(2)
-	if d.State == model.StateFree {
+	switch _, style, detail := claimant(s, d); {
+	case d.State == model.StateFree:
 		line.Put("free", good|bold)
-	} else {
+	case d.State == model.StateReserved && style == yours|bold:
+		line.Put("yours", style).Put(detail, muted)
+	default:
 		line.Put(d.StateReason, warning)
 	}
 }

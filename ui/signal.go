@@ -38,7 +38,9 @@ func unsignallable(a *app) string {
 		return "There is no process to signal."
 	}
 	for _, p := range processes {
-		if p.StartTicks == 0 {
+		if p.StartTicks == 0 && a.host.snapshot.Simulated {
+			return "PID " + strconv.Itoa(p.PID) + " is only simulated. Launch a command to try signals on it."
+		} else if p.StartTicks == 0 {
 			return "PID " + strconv.Itoa(p.PID) + " cannot be tied to a process here, so a signal could hit another one."
 		}
 	}

@@ -86,6 +86,9 @@ func (a *app) act(doing string, work func() (desk.Outcome, error), then func(*ap
 
 func (a *app) report(outcome desk.Outcome) {
 	a.message = message{words: outcome.Message, style: good, notices: outcome.Notices, selectable: outcome.Export}
+	if outcome.Job != "" {
+		a.host.launched.active = append(a.host.launched.active, outcome.Job)
+	}
 	if outcome.Log != "" {
 		a.message.words += "\nPress 3 to follow its output, which goes to:"
 		a.message.selectable = outcome.Log

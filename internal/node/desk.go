@@ -46,6 +46,11 @@ func (d *Desk) finish(outcome desk.Outcome, err error) (desk.Outcome, error) {
 	if d.Feed != nil {
 		d.Feed.refresh()
 	}
+	if assign.IsShortage(err) {
+		// The screen has no flags to add.
+		reason, _, _ := strings.Cut(err.Error(), "\nAdd --")
+		err = errors.New(reason)
+	}
 	if err != nil {
 		return desk.Outcome{}, err
 	}

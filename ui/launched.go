@@ -1,0 +1,60 @@
+package ui
+
+import (
+	"slices"
+	"time"
+
+	"gputop/model"
+)
+
+// launchedJobs follows the jobs that were started here, so that a mistyped
+// command or a crash does not pass unseen.
+type launchedJobs struct {
+	active []string
+	// failed is kept until the jobs page has been seen.
+	failed   []model.JobRecord
+	checking bool
+	checked  time.Time
+}
+
+// checkLaunched reads the records only once a job's claim has gone.
+func (a *app) checkLaunched() {
+	const pause = 500 * time.Millisecond
+	h, l := a.host, &a.host.launched
+	unclaimed := func(job string) bool {
+		return !slices.ContainsFunc(h.snapshot.Claims, func(claim model.Claim) bool { return claim.ID == job })
+	}
+	if l.checking || a.now().Sub(l.checked) < pause || !slices.ContainsFunc(l.active, unclaimed) {
+		return
+	}
+	l.checking, l.checked = true, a.now()
+	asked := slices.Clone(l.active)
+	a.background(func() result {
+		records, _ := h.desk.Jobs() // The jobs page reports a failure to read them.
+		return func(*app) {
+			l.checking = false
+			l.active = slices.DeleteFunc(l.active, func(job string) bool {
+				index := slices.IndexFunc(records, func(record model.JobRecord) bool { return record.ID == job })
+				if index < 0 {
+					return slices.Contains(asked, job)
+				}
+				if state := records[index].State; state == model.JobFailed || state == model.JobLost {
+					l.failed = append(l.failed, records[index])
+				}
+				return !records[index].Active()
+			})
+		}
+	})
+}
+
+func (l *launchedJobs) alerts() (alerts []alert) {
+	for i := range slices.Backward(l.failed) {
+		job := &l.failed[i]
+		how := " failed"
+		if status, known := job.ExitStatus.Get(); known {
+			how += " with status " + whole(status)
+		}
+		alerts = append(alerts, alert{"Job " + job.ID + how + ". Press 3 for the log of: " + jobCommand(job), danger, "job", ""})
+	}
+	return alerts
+}
