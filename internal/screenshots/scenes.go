@@ -1,0 +1,100 @@
+package main
+
+import (
+	"time"
+
+	"gputop/themes"
+)
+
+const (
+	enter  = "\r"
+	escape = "\x1b"
+	home   = "g"
+)
+
+// scene is one file: a user's steps on a terminal of some size.
+type scene struct {
+	file          string
+	columns, rows int
+	// takes holds the flags of each run.
+	takes []string
+	play  func(*terminal) []shot
+}
+
+var once = []string{""}
+
+func looks() (takes []string) {
+	for _, name := range themes.Names() {
+		takes = append(takes, "--theme "+name)
+	}
+	return append(takes, "--ascii")
+}
+
+var scenes = []scene{
+	{"main.png", 132, 42, once, func(t *terminal) []shot {
+		launch(t, "python train.py --lr 3e-4")
+		time.Sleep(25 * time.Second)
+		t.press(home + "jjjjjjj")
+		return []shot{t.shot("gputop --demo")}
+	}},
+	{"stray.png", 80, 24, once, func(t *terminal) []shot {
+		t.press(home)
+		flagged := t.shot("Simulators on GPU 2 also hold memory on GPU 0")
+		t.press("4", "--fence")
+		return []shot{flagged, t.shot("4: why, and what to do")}
+	}},
+	{"mig.png", 110, 28, once, func(t *terminal) []shot {
+		t.press(home + "jjjjjj")
+		t.press("r", "CUDA_VISIBLE_DEVICES=MIG-")
+		time.Sleep(time.Second)
+		return []shot{t.shot("A MIG instance is reserved like any other device")}
+	}},
+	{"launch.png", 110, 30, once, func(t *terminal) []shot {
+		t.press(home + "j")
+		launch(t, "python train.py --lr 3e-4")
+		time.Sleep(4 * time.Second)
+		t.press(home + "jjjjjjj j ")
+		t.press("l", "Recent")
+		t.press("torchrun --nproc-per-node 2 train.py", "train.py")
+		return []shot{t.shot("l launches on the marked devices")}
+	}},
+	{"details.png", 132, 42, once, func(t *terminal) []shot {
+		t.press("Gk"+enter, "PCIe link")
+		time.Sleep(time.Second)
+		return []shot{t.shot("enter shows every name and sensor")}
+	}},
+	{"themes.png", 80, 24, looks(), func(t *terminal) []shot { return []shot{t.shot(t.flags)} }},
+	{"demo.gif", 120, 35, once, tour},
+}
+
+func launch(t *terminal, command string) {
+	t.press("l", "Launch on")
+	t.press(command+enter, "Press 3")
+	t.press(escape)
+	time.Sleep(frameTime)
+}
+
+// tour goes through what a new user would do first.
+func tour(t *terminal) (shots []shot) {
+	step := func(title string, frames int, keys string, texts ...string) {
+		t.press(keys, texts...)
+		for range frames {
+			shots = append(shots, t.shot(title))
+			time.Sleep(frameTime)
+		}
+	}
+	step("gputop --demo", 10, "")
+	step("r reserves the device under the cursor", 10, "r", "CUDA_VISIBLE_DEVICES")
+	const launching = "l launches a command on it"
+	step(launching, 3, "l", "Launch on")
+	for _, letters := range []string{"pyt", "hon", " tr", "ain", ".py"} {
+		step(launching, 1, letters)
+	}
+	step(launching, 3, "")
+	step(launching, 4, enter, "Press 3")
+	step("The job has the device until it ends", 14, escape)
+	step("3 follows its output", 10, "3", "tokens/s")
+	step("4 explains the stray on GPU 0", 12, "4", "--fence")
+	step("enter shows every name and sensor", 12, "1Gk"+enter, "Utilisation")
+	return shots
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"image"
+	"math"
+	"strings"
+)
+
+// drawShape draws lines, blocks and braille to fill the cell exactly, as
+// terminals do: a font's own would leave gaps. It reports whether r is one.
+func drawShape(mask *image.Alpha, r rune) bool {
+	const midX, midY = cellWidth / 2, cellHeight / 2
+	box := func(x0, y0, x1, y1 int) { fill(mask, image.Rect(x0, y0, x1, y1), image.Opaque) }
+	arm := func(havingIt string, x0, y0, x1, y1 int) {
+		if strings.ContainsRune(havingIt, r) {
+			box(x0, y0, x1, y1)
+		}
+	}
+	switch {
+	case r >= '▁' && r <= '█':
+		box(0, cellHeight-cellHeight*int(r-'▁'+1)/8, cellWidth, cellHeight)
+	case r >= '⠀' && r <= '⣿':
+		for bit, dot := range [8]image.Point{{0, 0}, {0, 1}, {0, 2}, {1, 0}, {1, 1}, {1, 2}, {0, 3}, {1, 3}} {
+			if x, y := dot.X*midX+1, dot.Y*cellHeight/4+1; (r-'⠀')>>bit&1 != 0 {
+				box(x, y, x+3, y+3)
+			}
+		}
+	case r == '┃':
+		box(midX-1, 0, midX+2, cellHeight)
+	case strings.ContainsRune("─│┌┐└┘├", r):
+		arm("─┐┘", 0, midY, midX+1, midY+1)
+		arm("─┌└├", midX, midY, cellWidth, midY+1)
+		arm("│└┘├", midX, 0, midX+1, midY+1)
+		arm("│┌┐├", midX, midY, midX+1, cellHeight)
+	case r >= '╭' && r <= '╰':
+		drawCorner(mask, [...]image.Point{{1, 1}, {-1, 1}, {-1, -1}, {1, -1}}[r-'╭'])
+	default:
+		return false
+	}
+	return true
+}
+
+// drawCorner joins the two edges of the cell that lie toward that direction.
+func drawCorner(mask *image.Alpha, toward image.Point) {
+	const radius = 4
+	for y := range cellHeight {
+		for x := range cellWidth {
+			dx, dy := max(radius-(x-cellWidth/2)*toward.X, 0), max(radius-(y-cellHeight/2)*toward.Y, 0)
+			off := math.Abs(math.Hypot(float64(dx), float64(dy)) - radius)
+			mask.Pix[mask.PixOffset(x, y)] = uint8(0xff * max(1-off, 0))
+		}
+	}
+}
