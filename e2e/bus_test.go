@@ -88,17 +88,17 @@ func TestBusWithheldCardsAreNoFinding(t *testing.T) {
 		card.Set("mem_info_vram_used", 30<<30)
 		tree.DevDir().Remove(fmt.Sprint("dri/renderD", card.Minor))
 	}
-	job := host.With("SLURM_JOB_ID=7")
-	s := amdList(t, job)
-	amdStates(t, s, "0 free", "0000:1b:00.0 unavailable", "amd:0 free", "amd:1 unavailable", "amd:2 unavailable")
-	busFindings(t, s)
-	for _, id := range []string{"0000:1b:00.0", "amd:1"} {
-		if reason := s.Device(id).StateReason; reason != "not given to this Slurm job" {
-			t.Errorf("%s is unavailable because %q", id, reason)
+	for mask, want := range map[string]string{"CUDA_VISIBLE_DEVICES=0": "cuda=0", "ROCR_VISIBLE_DEVICES=0": "rocr=0"} {
+		job := host.With("SLURM_JOB_ID=7", mask)
+		s := amdList(t, job)
+		busFindings(t, s)
+		for _, id := range []string{"0000:1b:00.0", "amd:1", "amd:2"} {
+			if d := s.Device(id); d == nil || d.State != model.StateUnavailable || d.StateReason != "not given to this Slurm job" {
+				t.Errorf("with %s, %s is %+v", mask, id, d)
+			}
 		}
+		amdExpect(t, amdRun(job), 0, want)
 	}
-	amdExpect(t, amdRun(job, "-d", "amd:0"), 0, "rocr=0 ")
-	amdExpect(t, amdRun(job), 0, "cuda=0")
 }
 
 func TestBusListsNVIDIACardsThatTheDriverLacks(t *testing.T) {
