@@ -23,6 +23,8 @@ type Frame struct {
 	// Stretched is the real time between readings when the driver is too slow
 	// for the interval, and 0 otherwise.
 	Stretched time.Duration
+	// Link is the state of the connection to another host. Waiting has the details.
+	Link Link
 	// Playback is set on the frames of a recording.
 	Playback *Playback
 	// Err ends the feed.

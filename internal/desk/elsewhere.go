@@ -9,6 +9,18 @@ type Host struct {
 	Desk Desk
 }
 
+// Link is a word for the state of a connection.
+type Link string
+
+// The states of a connection.
+const (
+	Up         Link = ""
+	Connecting Link = "connecting"
+	Late       Link = "late"
+	Down       Link = "down"
+	Refused    Link = "refused"
+)
+
 // RemoteFeed is a Feed over a connection, which it makes again when it fails.
 type RemoteFeed interface {
 	Feed

@@ -31,6 +31,9 @@ func Begins(data []byte) bool {
 	return bytes.Contains(data, []byte(opening)) || bytes.Contains(data, []byte("<?xml"))
 }
 
+// Ends reports whether a report ends in data.
+func Ends(data []byte) bool { return bytes.Contains(data, []byte(closing)) }
+
 // Next reads the next report of a stream and passes over any text before it,
 // such as a shell's prompt. Without one it returns io.EOF.
 func Next(r *bufio.Reader) (*model.Snapshot, error) {
@@ -46,6 +49,11 @@ func Next(r *bufio.Reader) (*model.Snapshot, error) {
 			return nil, err
 		}
 	}
+	return Parse(data)
+}
+
+// Parse reads the first report in data.
+func Parse(data []byte) (*model.Snapshot, error) {
 	root, err := parseTree(data)
 	if err != nil {
 		return nil, err
