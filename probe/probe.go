@@ -189,7 +189,9 @@ func (p *Probe) snapshot(reading source.Reading, warnings []string, want Want, f
 		options.NamePatience = namePatience
 	}
 	p.processes.Enrich(s.Processes, options)
-	if want.Load {
+	if want.Load && s.Simulated {
+		s.Machine = demo.Machine(s.Time)
+	} else if want.Load {
 		s.Machine = p.machine.Read(s.Time)
 	}
 	if want.CUDAOrder && !s.Simulated && reading.Pending == nil {

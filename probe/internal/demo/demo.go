@@ -47,6 +47,14 @@ func (d *Source) Collect(time.Duration) (source.Reading, error) {
 	return source.Reading{DriverVersion: "550.54.15", CUDAVersion: "12.4", Devices: s.Devices, Processes: processes, Claims: claims}, nil
 }
 
+// Machine is the load on the simulated server's CPUs and memory.
+func Machine(now time.Time) model.Machine {
+	return model.Machine{
+		CPU: model.Known(36 + 10*wave(now, 13, 0)), Load: model.Known(11 + 2*wave(now, 90, 0)),
+		MemoryUsed: model.Known(196 * text.GiB), MemoryTotal: model.Known(512 * text.GiB),
+	}
+}
+
 func (d *Source) realJobs(s *model.Snapshot, now time.Time) []model.Process {
 	var processes []model.Process
 	for _, claim := range d.claims() {
