@@ -2,6 +2,7 @@ package ui
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"gputop/internal/desk"
@@ -146,11 +147,14 @@ func drawLaunchDevice(line canvas.Region, s *model.Snapshot, chosen *model.Devic
 	}
 	line = line.Put(d.Label(), bold).From(2).Put(d.ShortUUID(), muted).From(2).
 		Put(shown(d.PCI, model.PCIAddress.Short), muted).From(2).Put(d.Model(), plain).From(2)
-	switch _, style, detail := claimant(s, d); {
+	heldFor := func(kind model.ClaimKind) bool {
+		return slices.ContainsFunc(s.Claims, func(claim model.Claim) bool { return claim.Yours && claim.Kind == kind && claim.Holds(d) })
+	}
+	switch {
 	case d.State == model.StateFree:
 		line.Put("free", good|bold)
-	case d.State == model.StateReserved && style == yours|bold:
-		line.Put("yours", style).Put(detail, muted)
+	case heldFor(model.Reservation) && !heldFor(model.Job):
+		line.Put("reserved by you", yours|bold)
 	default:
 		line.Put(d.StateReason, warning)
 	}
