@@ -240,7 +240,7 @@ const LongestNote = 200
 func (r *record) isLive(fd int, claim *model.Claim) bool {
 	expires, hasExpiry := claim.Expires.Get()
 	if r.Kind != model.Job && r.Kind != model.Waiting && hasExpiry {
-		return time.Now().Before(expires)
+		return time.Now().Before(expires) && !r.outlivedItsStep(claim)
 	}
 	// Asking about a read lock finds only write locks, which only the owner can take.
 	lock := unix.Flock_t{Type: unix.F_RDLCK}
@@ -248,6 +248,14 @@ func (r *record) isLive(fd int, claim *model.Claim) bool {
 		return true
 	}
 	return r.Kind != model.Waiting && slices.ContainsFunc(claim.Processes, func(id model.ProcessID) bool { return mayBeAlive(id, claim.UID) })
+}
+
+// outlivedItsStep reports a reservation that was made in a Slurm step which has ended.
+func (r *record) outlivedItsStep(claim *model.Claim) bool {
+	if r.Version != Version || len(r.Processes) == 0 {
+		return false
+	}
+	return r.BootID != enclosure.BootID() || len(claim.Processes) > 0 && !mayBeAlive(claim.Processes[0], claim.UID)
 }
 
 // mayBeAlive also covers a process that hidepid keeps out of /proc, which can still be told from a free PID.

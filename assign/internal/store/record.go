@@ -38,6 +38,7 @@ type record struct {
 	BootID string    `json:"boot_id"`
 	Booted time.Time `json:"booted"`
 	// Processes keep a job's claim alive when its lock has gone with its supervisor.
+	// A reservation that names one, its Slurm step's, ends with it.
 	Processes    []model.ProcessID `json:"processes,omitempty"`
 	PIDNamespace string            `json:"pid_namespace,omitempty"`
 }

@@ -1,0 +1,134 @@
+package model
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+// seeded runs a property with the same inputs every time.
+func seeded(t *testing.T, property func(*rapid.T)) {
+	t.Helper()
+	for name, value := range map[string]string{"rapid.seed": "20260105", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			t.Fatal(err)
+		}
+	}
+	rapid.Check(t, property)
+}
+
+func TestMasksAreReadAsCUDAReadsThem(t *testing.T) {
+	s := idleCards(4)
+	for value, want := range map[string]string{
+		"": "", "-1": "", "2,0": "2 0", "1,3,-1,0": "1 3", "1,4,0": "1", "3,1,3": "", " 2, 3": "2 3", "+1,-0": "1 0", "2nd,0": "2 0",
+		"1-3": "1", "2 3": "2", "2;3": "2", "2,": "2", "2,,3": "2", ",2": "", "[2]": "", "all": "", "99999999999999999999": "",
+		"GPU-a2b3,GPU-a1": "1 0", "GPU-a": "", "GPU-a3,GPU-ff,GPU-a1": "2", "GPU-a3,GPU-a3b4": "", "GPU-a3,1": "2", "1,GPU-a3": "1",
+	} {
+		if got := deviceIDs(s.Visible(pinned(value), NVIDIA).Devices); got != want {
+			t.Errorf("%q shows %q, want %q", value, got, want)
+		}
+	}
+}
+
+func TestHowManyInstancesAProcessSeesDependsOnTheDriver(t *testing.T) {
+	s := cutFirstCard(idleCards(2), 1, 1, 2)
+	all := strings.Join(Keys(s.allDevices()[1:]), ",")
+	for driver, want := range map[string]string{"550.54.15": "0:0", "570.86.10": "0:0 0:2 1"} {
+		s.DriverVersion = driver
+		if seen := s.Visible(pinned(all), NVIDIA); deviceIDs(seen.Devices) != want || seen.Surprise == "" {
+			t.Errorf("driver %s shows %q (%s), want %q and a reason", driver, deviceIDs(seen.Devices), seen.Surprise, want)
+		}
+	}
+}
+
+// The examples lie outside the repository, and are not needed to pass.
+func TestTheResolverAgreesWithCollectedExamples(t *testing.T) {
+	data, err := os.ReadFile("../../shared/visible-devices-cases.json")
+	if err != nil {
+		t.Skip("no examples beside the checkout")
+	}
+	var examples struct {
+		Hosts map[string]string
+		Cases []struct {
+			Value            Optional[string]
+			Host, Confidence string
+			Visible          []string
+		}
+	}
+	if err := json.Unmarshal(data, &examples); err != nil || len(examples.Cases) == 0 {
+		t.Fatal("no cases could be read:", err)
+	}
+	for _, c := range examples.Cases {
+		got := deviceIDs(describedHost(examples.Hosts[c.Host]).Visible(Mask{CUDA: c.Value, Order: Known(PCIBusOrder)}, NVIDIA).Devices)
+		if want := strings.Join(c.Visible, " "); got != want && c.Confidence != "low" {
+			t.Errorf("%s: %q shows %q, want %q", c.Host, c.Value.Or("(unset)"), got, want)
+		}
+	}
+}
+
+func describedHost(description string) *Snapshot {
+	s := idleCards(strings.Count(description, "=GPU-"))
+	var gpuInstances []int
+	for _, match := range regexp.MustCompile(`\(GI (\d)`).FindAllStringSubmatch(description, -1) {
+		gpuInstances = append(gpuInstances, int(match[1][0]-'0'))
+	}
+	if gpuInstances != nil {
+		cutFirstCard(s, gpuInstances...)
+	}
+	for _, match := range regexp.MustCompile(`([\d:]+)=((?:GPU|MIG)-[\w-]+)`).FindAllStringSubmatch(description, -1) {
+		s.Device(match[1]).UUID = match[2]
+	}
+	if series := regexp.MustCompile(`driver R(\d+)`).FindStringSubmatch(description); series != nil {
+		s.DriverVersion = series[1] + ".0"
+	}
+	return s
+}
+
+func TestAWellFormedMaskShowsItsCardsUpToTheFirstBadEntry(t *testing.T) {
+	s := idleCards(8)
+	seeded(t, func(t *rapid.T) {
+		cards := rapid.Permutation(s.allDevices()).Draw(t, "order")[:rapid.IntRange(1, 8).Draw(t, "count")]
+		entries := Keys(cards)
+		if rapid.Bool().Draw(t, "by index") {
+			entries = strings.Fields(deviceIDs(cards))
+		}
+		if seen := s.Visible(pinned(strings.Join(entries, ",")), NVIDIA); !slices.Equal(seen.Devices, cards) || !seen.Certain || seen.Surprise != "" {
+			t.Fatalf("%v shows %+v", entries, seen)
+		}
+		stop := rapid.IntRange(0, len(cards)).Draw(t, "stop")
+		broken := slices.Insert(slices.Clone(entries), stop, rapid.SampledFrom([]string{"-1", "8", "x", "GPU-ff"}).Draw(t, "bad entry"))
+		if seen := s.Visible(pinned(strings.Join(broken, ",")), NVIDIA); !slices.Equal(seen.Devices, cards[:stop]) {
+			t.Fatalf("%v shows %q", broken, deviceIDs(seen.Devices))
+		}
+		if seen := s.Visible(pinned(strings.Join(append(entries, entries[0]), ",")), NVIDIA); len(seen.Devices) > 0 {
+			t.Fatalf("a repeat in %v shows %q", entries, deviceIDs(seen.Devices))
+		}
+	})
+}
+
+func FuzzCUDAMask(f *testing.F) {
+	for _, seed := range []string{"", "1,0", "0-3", "GPU-a1,GPU-a2", "MIG-5e", "MIG-GPU-a1/1/0", "+,-"} {
+		f.Add(seed, true)
+	}
+	f.Fuzz(func(t *testing.T, value string, newDriver bool) {
+		s := cutFirstCard(idleCards(3), 1, 1, 2)
+		if newDriver {
+			s.DriverVersion = "580.65.06"
+		}
+		seen := s.Visible(pinned(value), NVIDIA)
+		for i, d := range seen.Devices {
+			if d.MIGEnabled || seen.IndexOf(d) != Known(i) {
+				t.Fatalf("%q shows %q", value, deviceIDs(seen.Devices))
+			}
+		}
+		if again := s.Visible(pinned(strings.Join(Keys(seen.Devices), ",")), NVIDIA); !slices.Equal(again.Devices, seen.Devices) {
+			t.Fatalf("%q shows %q, but their UUIDs show %q", value, deviceIDs(seen.Devices), deviceIDs(again.Devices))
+		}
+	})
+}
