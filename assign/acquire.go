@@ -49,6 +49,9 @@ type acquisition struct {
 
 // run returns once the claim is made. On failure nothing is held, except after errQueued.
 func (q *acquisition) run(ctx context.Context) (grant Grant, err error) {
+	if err := q.checkNode(); err != nil {
+		return Grant{}, err
+	}
 	q.warnIfPrivate()
 	defer func() {
 		if q.waiter != nil && !errors.Is(err, errQueued) {

@@ -54,6 +54,8 @@ type Policy struct {
 	Exclude []string
 	// MaxReservation caps the length of a reservation. Zero means no cap.
 	MaxReservation time.Duration
+	// AllowOutsideSlurm hands out devices on a node that Slurm manages to callers outside its jobs.
+	AllowOutsideSlurm bool
 }
 
 // Assigner acts for the user and environment of the calling process. It is safe
@@ -67,6 +69,8 @@ type Assigner struct {
 	store   store.Store
 	records records.Folder
 	shell   pick.Shell
+	// slurmDaemon names the sign that Slurm, not gputop, is to give the caller devices, if there is one.
+	slurmDaemon func() string
 	// freed wakes a waiting request when a job of this process ends.
 	freed  chan struct{}
 	warned sync.Map
@@ -91,9 +95,8 @@ func New(config Config) *Assigner {
 			contents, _ := a.store.Read()
 			return slices.DeleteFunc(contents.Claims, func(c model.Claim) bool { return c.Ended })
 		}
-	} else if job := enclosure.SlurmJob(); job != "" {
-		a.shell.Slurm = job + "." + os.Getenv("SLURM_STEP_ID")
 	}
+	a.findSlurm()
 	a.probe = probe.New(options)
 	return a
 }
@@ -123,6 +126,7 @@ func (a *Assigner) assess(reading *model.Snapshot, patience time.Duration) *mode
 	contents, err := a.store.Read()
 	s := model.Assess(reading, named(contents.Claims, patience), a.shell.Caller)
 	s.Warnings = slices.Concat(s.Warnings, contents.Warnings)
+	a.markSlurm(s)
 	if err != nil {
 		s.Warnings = append(s.Warnings, text.Escape(err.Error()))
 		for i := range s.Devices {

@@ -91,6 +91,9 @@ func (a *Assigner) exportGrant(s *model.Snapshot, devices []*model.Device, namin
 			return export.Grant{}, &pick.Shortage{Summary: d.Label() + " cannot be used: " + reason, Never: true}
 		}
 	}
+	if err := a.checkSlurm(s, devices); err != nil {
+		return export.Grant{}, err
+	}
 	// A Slurm job that was given UUIDs keeps to them, as does one inside a fence.
 	inherited := a.shell.Mask.CUDA.Or("")
 	if devices[0].Vendor == model.AMD {
@@ -117,6 +120,9 @@ func (a *Assigner) Env(ctx context.Context, names, format string, naming Naming)
 	a.warn(contents.Warnings...)
 	contents.Claims = named(contents.Claims, namePatience)
 	s := a.join(reading, contents)
+	if err := a.checkSlurm(s, nil); err != nil {
+		return "", err
+	}
 	devices, notices, err := a.held(s)
 	if names != "" {
 		devices, notices, err = a.shell.Named(s, names)
@@ -149,7 +155,7 @@ func (a *Assigner) held(s *model.Snapshot) (devices []*model.Device, notices []s
 		for _, key := range claim.Devices {
 			if d := s.DeviceByKey(key); d == nil {
 				notices = append(notices, text.Escape("you hold "+key+", which cannot be seen from here"))
-			} else if !slices.Contains(devices, d) {
+			} else if !slices.Contains(devices, d) && a.shell.CheckSlurm(s, []*model.Device{d}) == nil {
 				devices = append(devices, d)
 			}
 		}

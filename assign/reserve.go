@@ -46,6 +46,7 @@ func (a *Assigner) Reserve(ctx context.Context, request Request, terms Terms) (g
 	}
 	q.commit = func(tx *store.Tx, s *model.Snapshot, contents store.Contents, claim *model.Claim) error {
 		claim.Expires, claim.Note = model.Known(time.Now().Add(length).UTC()), terms.Note
+		a.endWithSlurmStep(claim)
 		var renewed []model.Claim
 		for _, old := range s.Claims {
 			if old.Kind == model.Reservation && old.Yours && old.Parent == claim.Parent && request.Devices != "" && overlaps(old, claim.Devices) {

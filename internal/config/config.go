@@ -31,6 +31,9 @@ type Settings struct {
 	// ThemesDir holds the user's own themes, and PrivateDir their job records.
 	// Each is empty when there is no home folder.
 	ThemesDir, PrivateDir string
+
+	// fromAdministrator is set while the system file is being read.
+	fromAdministrator bool
 }
 
 // Load reads the settings of the calling user.
@@ -44,7 +47,9 @@ func load(systemFile string, getenv func(string) string) (Settings, error) {
 		files = append(files, filepath.Join(folder, "config.toml"))
 	}
 	for _, path := range files {
+		s.fromAdministrator = path == systemFile
 		err := s.readFile(path)
+		s.fromAdministrator = false
 		// After su, HOME may be a folder that this user cannot even look into.
 		if _, statErr := os.Stat(path); path != systemFile && errors.Is(statErr, os.ErrPermission) {
 			continue

@@ -25,8 +25,9 @@ type settingsFile struct {
 	FenceMethod string `toml:"fence_method"`
 	Policy      struct {
 		// People write devices as a number, a text, or a list of either.
-		Exclude        any    `toml:"exclude"`
-		MaxReservation string `toml:"max_reservation"`
+		Exclude           any    `toml:"exclude"`
+		MaxReservation    string `toml:"max_reservation"`
+		AllowOutsideSlurm *bool  `toml:"allow_outside_slurm"`
 	} `toml:"policy"`
 }
 
@@ -52,6 +53,7 @@ func (s *Settings) readFile(path string) error {
 		"interval": content.Interval, "theme": content.Theme, "ascii": switchText(content.ASCII), "mouse": switchText(content.Mouse),
 		"state_dir": content.StateDir, "fence_method": content.FenceMethod,
 		"policy.exclude": excluded, "policy.max_reservation": content.Policy.MaxReservation,
+		"policy.allow_outside_slurm": switchText(content.Policy.AllowOutsideSlurm),
 	}
 	for _, setting := range Table() {
 		if value := strings.TrimSpace(values[setting.Key]); value != "" {

@@ -42,6 +42,8 @@ func Table() []Setting {
 		{"policy.exclude", "GPUTOP_EXCLUDE", "none", "Devices that are never handed out. Each source adds to the list.",
 			func(s *Settings, value string) error { s.Policy.Exclude = append(s.Policy.Exclude, value); return nil }},
 		{"policy.max_reservation", "GPUTOP_MAX_RESERVATION", "no cap", "The longest reservation. The shortest value of any source holds.", capReservations},
+		{"policy.allow_outside_slurm", "GPUTOP_ALLOW_OUTSIDE_SLURM", "false",
+			"Hand out GPUs on a Slurm node outside a job. Only " + SystemFile + " can turn it on; any source can turn it off.", allowOutsideSlurm},
 		{"", "GPUTOP_DEMO", "false", "The same as `--demo`.",
 			func(s *Settings, value string) (err error) { s.Demo, err = parseSwitch(value); return err }},
 		{"", "GPUTOP_SYSFS", "/sys", "A tree that stands in for /sys.",
@@ -80,5 +82,11 @@ func setFenceMethod(s *Settings, value string) error {
 func capReservations(s *Settings, value string) error {
 	limit, err := text.ParseDuration(value)
 	s.Policy.MaxReservation = min(limit, cmp.Or(s.Policy.MaxReservation, limit))
+	return err
+}
+
+func allowOutsideSlurm(s *Settings, value string) error {
+	allow, err := parseSwitch(value)
+	s.Policy.AllowOutsideSlurm = allow && (s.fromAdministrator || s.Policy.AllowOutsideSlurm)
 	return err
 }

@@ -10,7 +10,11 @@ import (
 
 // Reserved confirms a reservation.
 func Reserved(grant assign.Grant) string {
-	return "reserved " + granted(grant) + " until " + text.Until(grant.Claim.Expires.Or(time.Time{}), time.Now()) + why(grant)
+	until := text.Until(grant.Claim.Expires.Or(time.Time{}), time.Now())
+	if len(grant.Claim.Processes) > 0 {
+		until += " or the end of this Slurm step"
+	}
+	return "reserved " + granted(grant) + " until " + until + why(grant)
 }
 
 // Started confirms that a job has its devices.

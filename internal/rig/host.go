@@ -59,6 +59,9 @@ func newHost(t testing.TB, scenario fakedriver.Scenario, placeBinary func(path s
 	for _, dir := range []string{"run", "tmp"} {
 		must(t, makeDir(m.path(dir), 0o777|fs.ModeSticky))
 	}
+	// A slurmd that runs on the real machine must not count for this one.
+	h.env["SLURM_CONF"] = m.path("slurm.conf")
+	must(t, os.WriteFile(m.path("slurm.conf"), []byte("SlurmdPidFile="+m.path("run", "slurmd.pid")+"\n"), 0o644))
 	must(t, placeBinary(h.Binary()))
 	return h.View(scenario).As(os.Getuid())
 }

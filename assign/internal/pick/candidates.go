@@ -56,7 +56,7 @@ func (sh Shell) Named(s *model.Snapshot, list string) (devices []*model.Device, 
 		parts := s.Assignable([]*model.Device{named})
 		if pool.Binding {
 			if parts = slices.DeleteFunc(parts, func(d *model.Device) bool { return !slices.Contains(pool.Devices, d) }); len(parts) == 0 {
-				return nil, nil, never(fmt.Sprintf("%s is outside %s, which has %s", named.Label(), pool.Limit, text.List(model.Labels(pool.Devices))))
+				return nil, nil, outside(named, pool.Limit, pool.Devices)
 			}
 		}
 		for _, d := range parts {
@@ -78,6 +78,9 @@ func OneVendor(devices []*model.Device) error {
 }
 
 func (p *picker) candidates() (candidates, error) {
+	if err := p.CheckSlurm(p.snapshot, nil); err != nil {
+		return candidates{}, err
+	}
 	pool := p.Pool(p.snapshot)
 	c := candidates{devices: pool.Devices, count: max(p.Count, 1), limit: pool.Limit}
 	if p.From != "" {

@@ -20,6 +20,8 @@ type Shell struct {
 	EarlierPool string
 	// Slurm identifies the Slurm job and step that the caller runs in, if any.
 	Slurm string
+	// SlurmGPUs is how many devices Slurm says it gave the caller on this node.
+	SlurmGPUs int
 }
 
 // Pool is the devices that a request draws on unless it names others.
@@ -43,6 +45,11 @@ func (sh Shell) Pool(s *model.Snapshot) Pool {
 				pool.Devices = append(pool.Devices, d)
 			}
 		}
+		if sh.Slurm != "" {
+			// srun passes a job's variables on to a step that may have other devices.
+			given := sh.SlurmDevices(s)
+			pool.Devices = slices.DeleteFunc(pool.Devices, func(d *model.Device) bool { return !slices.Contains(given, d) })
+		}
 		return pool
 	}
 	pool := sh.maskPool(s)
@@ -50,18 +57,17 @@ func (sh Shell) Pool(s *model.Snapshot) Pool {
 		pool = earlierPool(s, names)
 	}
 	if sh.Slurm != "" {
-		pool.Limit, pool.Binding = "this Slurm job", true
+		pool.Limit, pool.Binding = slurmLimit, true
 	}
 	pool.Devices = s.Assignable(pool.Devices)
 	return pool
 }
 
 func (sh Shell) maskPool(s *model.Snapshot) Pool {
-	mask := sh.Mask
 	if sh.Slurm != "" {
-		// Slurm counts as nvidia-smi does, whatever CUDA would make of its numbers.
-		mask.Order = model.Known(model.PCIBusOrder)
+		return sh.slurmPool(s)
 	}
+	mask := sh.Mask
 	var pool Pool
 	for _, vendor := range []model.Vendor{model.NVIDIA, model.AMD} {
 		cards := s.Cards(vendor)
