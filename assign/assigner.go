@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"gputop/assign/internal/pick"
-	"gputop/assign/internal/records"
 	"gputop/assign/internal/store"
 	"gputop/internal/enclosure"
+	"gputop/internal/records"
 	"gputop/internal/text"
 	"gputop/internal/users"
 	"gputop/model"

@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"gputop/assign/internal/fence"
-	"gputop/assign/internal/records"
 	"gputop/assign/internal/store"
 	"gputop/internal/proc"
+	"gputop/internal/records"
 	"gputop/internal/stage"
 	"gputop/model"
 )
