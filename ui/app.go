@@ -51,7 +51,9 @@ type editor interface{ edit(tea.Msg) }
 
 // app routes input to the panes of a host, and holds what is common to all hosts.
 type app struct {
-	host    *host
+	host *host
+	// fleet is nil unless several hosts are watched.
+	fleet   *fleet
 	console console
 	now     func() time.Time
 	keys    []binding
@@ -67,10 +69,16 @@ type app struct {
 }
 
 func newApp(options Options, console console, now func() time.Time) *app {
-	return &app{
+	a := &app{
 		host: newHost(options), console: console, now: now, keys: keyTable(),
 		look: newLook(options.Theme, options.ASCII), mouse: options.Mouse,
 	}
+	if _, replaying := options.Feed.(desk.Player); replaying {
+		a.keys = withPlaybackKeys(a.keys)
+	} else if options.Fleet != nil {
+		a.openFleet(options)
+	}
+	return a
 }
 
 // update reports whether the message was one for the app.
@@ -78,6 +86,8 @@ func (a *app) update(msg tea.Msg) bool {
 	switch msg := msg.(type) {
 	case desk.Frame:
 		a.receive(msg)
+	case fleetChanged:
+		a.collect()
 	case tea.KeyPressMsg:
 		a.press(msg)
 	case tea.PasteMsg:
@@ -130,6 +140,9 @@ func (a *app) focused() pane {
 	if a.dialog != nil {
 		return a.dialog
 	}
+	if a.onOverview() {
+		return a.fleet
+	}
 	return a.host.focused()
 }
 
@@ -147,11 +160,14 @@ func (a *app) takeCommands() []tea.Cmd {
 func (a *app) draw(screen canvas.Region) {
 	a.spots = a.spots[:0]
 	s := &scene{host: a.host, look: &a.look, spots: &a.spots, screen: screen, now: a.now(), active: a.focused()}
+	if a.onOverview() {
+		s.overview = a.fleet
+	}
 	body := screen
 	const leastForChrome = 6
 	if screen.H >= leastForChrome {
 		body = screen.Sub(0, 1, screen.W, screen.H-2)
-		body = drawBanner(s, body)
+		body = drawTimeline(s, drawBanner(s, body))
 	}
 	if full, isFull := a.dialog.(fullView); isFull {
 		full.draw(s, body)

@@ -161,7 +161,7 @@ func (a *app) openShell() {
 func shellEnded(err error) result {
 	return func(a *app) {
 		// What `gputop shell` printed is now behind the screen, so its status has to tell.
-		const noDriver, devicesTaken = 69, 75
+		const noDriver, devicesTaken, sshFailed = 69, 75, 255
 		switch exit, ran := errors.AsType[*exec.ExitError](err); {
 		case err != nil && !ran:
 			a.refuse("The shell did not start: " + err.Error())
@@ -169,6 +169,8 @@ func shellEnded(err error) result {
 			a.refuse("The shell did not start: a chosen device is not free.")
 		case ran && exit.ExitCode() == noDriver:
 			a.refuse("The shell did not start: the driver does not answer.")
+		case ran && exit.ExitCode() == sshFailed && a.fleet != nil:
+			a.refuse("The shell's connection failed or was lost.")
 		default:
 			a.say("The shell has ended.")
 		}

@@ -28,10 +28,13 @@ func (h *host) alerts() (alerts []alert) {
 	case h.stale() && h.started():
 		alerts = append(alerts, alert{"Out of date: " + h.frame.Waiting, danger, "stale", ""})
 	}
+	if at := h.frame.Playback; at != nil && at.Notice != "" {
+		alerts = append(alerts, alert{sentence(at.Notice) + ".", warning, "replay", ""})
+	}
 	alerts = append(alerts, h.launched.alerts()...)
 	for i := range s.Claims {
 		claim := &s.Claims[i]
-		if end, ends := claim.Expires.Get(); ends && claim.Yours && claim.Kind == model.Reservation && end.Sub(s.Time) < expiryWarning {
+		if end, ends := claim.Expires.Get(); ends && claim.Yours && !s.Replayed && claim.Kind == model.Reservation && end.Sub(s.Time) < expiryWarning {
 			alerts = append(alerts, alert{
 				"Your reservation of GPU " + idsOf(s, claim.Devices) + " ends in " + minutes(end.Sub(s.Time)) + ". Press r on it to renew.",
 				warning, "expiry", "",

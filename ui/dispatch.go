@@ -30,11 +30,12 @@ const (
 	inForm
 	inLaunch
 	inFilter
+	inHosts
 
 	inMain     = inDevices | inProcesses
 	inPages    = inMain | inClaims | inJobs | inFindings | inUsers | inTopology
 	inDetails  = inDeviceDetails | inProcessDetails
-	inViews    = inPages | inDetails | inHelp
+	inViews    = inPages | inDetails | inHelp | inHosts
 	inMenus    = inMenu | inQuestion
 	inForms    = inForm | inLaunch
 	inTyping   = inForms | inFilter
@@ -175,6 +176,9 @@ func onSplitCard(a *app) string {
 }
 
 func (a *app) showPage(p page) {
+	if a.onOverview() {
+		a.enterHost()
+	}
 	a.dialog, a.host.page = nil, p
 	if p == jobsPage {
 		a.readJobs()
@@ -200,6 +204,8 @@ func (a *app) back() {
 		h.page = mainPage
 	case !filtering && len(h.main.devices.marks)+len(h.main.processes.marks) > 0:
 		h.main.devices.marks, h.main.processes.marks = nil, nil
+	case !filtering && a.fleet != nil && filterWords(h.main.processes.filter) == "":
+		a.leaveHost()
 	default:
 		a.dialog = nil
 		h.main.processes.setFilter(model.ProcessFilter{})

@@ -71,6 +71,7 @@ func badges(s *scene) (items []headerItem) {
 			items = append(items, headerItem{value: " " + words + " ", style: style | canvas.Reverse | bold})
 		}
 	}
+	add(s.snapshot.Replayed, "REPLAY", accent)
 	add(s.snapshot.Simulated, "SIMULATED", yours)
 	add(s.paused, "PAUSED", warning)
 	if s.stale() && s.started() {
@@ -85,6 +86,9 @@ func badges(s *scene) (items []headerItem) {
 }
 
 func hostItems(s *scene) []headerItem {
+	if s.overview != nil {
+		return s.overview.headerItems()
+	}
 	if !s.started() {
 		return nil
 	}

@@ -63,6 +63,9 @@ func (h *host) receive(frame desk.Frame, now time.Time) {
 	if frame.Waiting == "" || h.freshAt.IsZero() {
 		h.freshAt = now
 	}
+	if jumped(h.frame, frame) {
+		h.trends = trends{}
+	}
 	h.frame = frame
 	if frame.Snapshot == nil || frame.Snapshot == h.snapshot {
 		if frame.Waiting != "" {
@@ -118,9 +121,12 @@ func (h *host) sidePage() dialog {
 }
 
 func (h *host) drawPage(s *scene, r canvas.Region) {
-	if h.page == mainPage {
+	switch {
+	case s.overview != nil:
+		s.overview.draw(s, r)
+	case h.page == mainPage:
 		h.main.draw(s, r)
-	} else {
+	default:
 		h.sidePage().draw(s, r)
 	}
 }

@@ -160,7 +160,7 @@ func screenKeys() []binding {
 		bind("ctrl+z", "Suspend", everywhere, (*app).suspend),
 		bind("esc", "Close a dialog or page, or clear marks, then the filter. It never quits", everywhere, (*app).back).
 			pin("close", everywhere&^inMain),
-		bind("?", "Show this help", inViews, (*app).toggleHelp).pin("help", inPages|inDetails),
+		bind("?", "Show this help", inViews, (*app).toggleHelp).pin("help", inPages|inDetails|inHosts),
 		bind("q", "Quit. Jobs and reservations go on", inViews|inMenus, (*app).quit).pin("quit", inViews),
 		bind("ctrl+c", "Quit, even while typing", everywhere, (*app).quit),
 	}

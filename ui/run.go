@@ -22,8 +22,10 @@ import (
 
 // Options says what the screen shows and how.
 type Options struct {
-	Feed  desk.Feed
-	Desk  desk.Desk
+	Feed desk.Feed
+	Desk desk.Desk
+	// Fleet, if set, takes the place of Feed and Desk.
+	Fleet *desk.Fleet
 	Theme themes.Theme
 	// ASCII keeps to ASCII characters, as a locale that is not UTF-8 does by itself.
 	ASCII bool
@@ -59,7 +61,12 @@ func Run(options Options) error {
 
 	done := make(chan struct{})
 	defer close(done)
-	go relay(program, options.Feed.Frames(), changes, done)
+	if options.Fleet != nil {
+		go relay(program, nil, changes, done)
+		go relayFleet(program, options.Fleet.Changed, done)
+	} else {
+		go relay(program, options.Feed.Frames(), changes, done)
+	}
 	ended := make(chan error, 1)
 	go func() {
 		var err error
@@ -98,6 +105,19 @@ func relay(program *tea.Program, frames <-chan desk.Frame, changes <-chan os.Sig
 			program.Send(frame)
 		case change := <-changes:
 			program.Send(terminalChanged{continued: change == syscall.SIGCONT})
+		case <-done:
+			return
+		}
+	}
+}
+
+// relayFleet gathers the news of all hosts into a few redrawings a second.
+func relayFleet(program *tea.Program, changed, done <-chan struct{}) {
+	for {
+		select {
+		case <-changed:
+			program.Send(fleetChanged{})
+			time.Sleep(fleetPace)
 		case <-done:
 			return
 		}

@@ -54,9 +54,11 @@ func (l *look) theme() themes.Theme { return l.themes[0] }
 // scene is what one frame is drawn from, and what drawing it finds out.
 type scene struct {
 	*host
-	look   *look
-	screen canvas.Region
-	now    time.Time
+	// overview is set while the hosts of a fleet are listed in place of a page.
+	overview *fleet
+	look     *look
+	screen   canvas.Region
+	now      time.Time
 	// active is the pane that has the keyboard.
 	active pane
 

@@ -18,9 +18,10 @@ import (
 
 // app is what the commands share.
 type app struct {
-	demo     bool
-	quiet    bool
-	settings config.Settings
+	demo      bool
+	quiet     bool
+	settings  config.Settings
+	elsewhere elsewhere
 }
 
 // Main runs a command line and returns its exit status.
@@ -55,6 +56,7 @@ func Command() *cobra.Command {
 		a.jobsCommand(), a.logsCommand(), a.cancelCommand(),
 		completionCommand(),
 	)
+	a.addElsewhere(root)
 	return root
 }
 

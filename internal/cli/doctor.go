@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gputop/assign"
+	"gputop/internal/cluster"
 	"gputop/internal/report"
 	"gputop/internal/text"
 	"gputop/model"
@@ -19,20 +20,43 @@ func (a *app) doctorCommand() *cobra.Command {
 		Short: "Report what is amiss, and what to do about it",
 		Long:  "Looks for strays, trespassers, misleading masks and hardware trouble. Exits 3 if it finds any.",
 		Args:  noArguments(),
-		RunE: a.local(func(command *cobra.Command, assigner *assign.Assigner, _ []string) error {
-			s, err := assigner.Snapshot(command.Context(), probe.Want{Load: true, Health: true, CUDAOrder: true})
-			if err != nil {
-				return err
-			}
-			a.warnAll(s.Warnings)
-			if err := printDiagnosis(s, asJSON); err != nil || len(s.Findings) == 0 {
-				return err
-			}
-			return withStatus(statusFindings, nil)
+		RunE: a.anywhere(sources{
+			local: a.local(func(command *cobra.Command, assigner *assign.Assigner, _ []string) error {
+				s, err := assigner.Snapshot(command.Context(), probe.Want{Load: true, Health: true, CUDAOrder: true})
+				if err != nil {
+					return err
+				}
+				return a.diagnose(s, asJSON)
+			}),
+			recording: func(_ *cobra.Command, r *recording, _ []string) error { return a.doctorRecording(r, asJSON) },
+			cluster: func(command *cobra.Command, c *cluster.Cluster) error {
+				return a.doctorHosts(command.Context(), c, asJSON)
+			},
 		}),
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, `print {"findings": [...]}`)
 	return command
+}
+
+func (a *app) diagnose(s *model.Snapshot, asJSON bool) error {
+	a.warnAll(s.Warnings)
+	if err := printDiagnosis(s, asJSON); err != nil || len(s.Findings) == 0 {
+		return err
+	}
+	return withStatus(statusFindings, nil)
+}
+
+const notChecked = "Not checked: xid and idle, which need watching. The screen, `list --watch` and `serve` report them.\n"
+
+func problemsFound(count int) string {
+	if count == 0 {
+		return "No problems found"
+	}
+	return text.Count(count, "problem") + " found"
+}
+
+func verdictOn(s *model.Snapshot) string {
+	return problemsFound(len(s.Findings)) + " on " + text.Count(len(s.Devices), "device") + ".\n"
 }
 
 func printDiagnosis(s *model.Snapshot, asJSON bool) error {
@@ -43,12 +67,8 @@ func printDiagnosis(s *model.Snapshot, asJSON bool) error {
 			Host       string              `json:"host"`
 			Simulated  bool                `json:"simulated"`
 			Partial    string              `json:"partial,omitempty"`
-		}{append([]model.Finding{}, s.Findings...), []model.FindingKind{model.FindingXid, model.FindingIdle}, s.Host, s.Simulated, s.Partial})
+			Replayed   bool                `json:"replayed,omitempty"`
+		}{append([]model.Finding{}, s.Findings...), []model.FindingKind{model.FindingXid, model.FindingIdle}, s.Host, s.Simulated, s.Partial, s.Replayed})
 	}
-	verdict := "No problems found"
-	if len(s.Findings) > 0 {
-		verdict = text.Count(len(s.Findings), "problem") + " found"
-	}
-	return output(report.Heading(s) + "\n" + report.Findings(s.Findings, true) + verdict + " on " + text.Count(len(s.Devices), "device") + ".\n" +
-		"Not checked: xid and idle, which need watching. The screen, `list --watch` and `serve` report them.\n")
+	return output(report.Heading(s) + "\n" + report.Findings(s.Findings, true) + verdictOn(s) + notChecked)
 }

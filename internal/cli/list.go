@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gputop/assign"
+	"gputop/internal/cluster"
 	"gputop/internal/desk"
 	"gputop/internal/node"
 	"gputop/internal/report"
@@ -19,9 +20,9 @@ import (
 const watchInterval = time.Second
 
 type listFlags struct {
-	json, csv, watch bool
-	interval         time.Duration
-	filter           model.ProcessFilter
+	json, csv, watch, details bool
+	interval                  time.Duration
+	filter                    model.ProcessFilter
 }
 
 func (a *app) listCommand() *cobra.Command {
@@ -31,16 +32,26 @@ func (a *app) listCommand() *cobra.Command {
 		Short:   "Print the devices, processes, claims and findings once",
 		Example: "  gputop list --user alice\n  gputop list --watch --json > night.jsonl",
 		Args:    noArguments(),
-		RunE: a.local(func(command *cobra.Command, assigner *assign.Assigner, _ []string) error {
+		PreRunE: func(*cobra.Command, []string) error {
 			if flags.json && flags.csv {
 				return usagef("choose one of --json and --csv")
 			}
-			return a.list(command.Context(), assigner, flags)
+			return nil
+		},
+		RunE: a.anywhere(sources{
+			local: a.local(func(command *cobra.Command, assigner *assign.Assigner, _ []string) error {
+				return a.list(command.Context(), assigner, flags)
+			}),
+			recording: func(_ *cobra.Command, r *recording, _ []string) error { return a.listRecording(r, flags) },
+			cluster: func(command *cobra.Command, c *cluster.Cluster) error {
+				return a.listHosts(command.Context(), c, flags)
+			},
 		}),
 	}
 	command.Flags().BoolVar(&flags.json, "json", false, "print JSON; with --watch, one snapshot a line")
 	command.Flags().BoolVar(&flags.csv, "csv", false, "print CSV, one row a device")
 	command.Flags().BoolVarP(&flags.watch, "watch", "w", false, "repeat until interrupted")
+	command.Flags().BoolVar(&flags.details, "details", false, "add clocks, fan, power limit and topology to the JSON")
 	addInterval(command, &flags.interval, "time between snapshots with --watch (default 1s)")
 	a.addFilter(command, &flags.filter)
 	return command
@@ -48,7 +59,7 @@ func (a *app) listCommand() *cobra.Command {
 
 func (a *app) list(ctx context.Context, assigner *assign.Assigner, flags listFlags) error {
 	want := node.Watched()
-	want.Events = flags.watch
+	want.Events, want.Clocks, want.Topology = flags.watch, flags.details, flags.details
 	s, err := assigner.Snapshot(ctx, want)
 	if err != nil {
 		return err
@@ -59,7 +70,7 @@ func (a *app) list(ctx context.Context, assigner *assign.Assigner, flags listFla
 	}
 	interval := cmp.Or(flags.interval, a.settings.Interval, watchInterval)
 	time.Sleep(interval)
-	return printer.follow(node.Watch(ctx, assigner, interval))
+	return printer.follow(node.WatchWith(ctx, assigner, interval, desk.Focus{Clocks: flags.details, Topology: flags.details}))
 }
 
 // listPrinter prints snapshots, and each warning once for as long as it lasts.
@@ -101,15 +112,20 @@ func (p *listPrinter) print(s *model.Snapshot) (err error) {
 	if filtered.Processes, err = p.filter.Apply(s); err != nil && first {
 		return err
 	}
+	return p.write(&filtered, first)
+}
+
+// write prints a snapshot in the chosen format.
+func (f listFlags) write(s *model.Snapshot, first bool) error {
 	switch {
-	case p.json && p.watch:
-		return report.JSONLine(os.Stdout, &filtered)
-	case p.json:
-		return report.JSON(os.Stdout, &filtered)
-	case p.csv:
-		return report.CSV(os.Stdout, &filtered, first)
+	case f.json && f.watch:
+		return report.JSONLine(os.Stdout, s)
+	case f.json:
+		return report.JSON(os.Stdout, s)
+	case f.csv:
+		return report.CSV(os.Stdout, s, first)
 	case first:
-		return output(report.Snapshot(&filtered, terminalWidth()))
+		return output(report.Snapshot(s, terminalWidth()))
 	}
-	return output("\n" + report.Snapshot(&filtered, terminalWidth()))
+	return output("\n" + report.Snapshot(s, terminalWidth()))
 }

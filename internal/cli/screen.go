@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gputop/assign"
+	"gputop/internal/cluster"
 	"gputop/internal/node"
 	"gputop/internal/text"
 	"gputop/probe"
@@ -36,12 +37,18 @@ func (a *app) screenCommand() *cobra.Command {
 			"Without a command it opens the live screen, or prints `list` when stdout is no terminal.",
 		Example: "  gputop --demo\n  gputop run -- python train.py\n  eval \"$(gputop reserve -n 2 --for 4h)\"",
 		Args:    unknownCommand,
-		RunE: a.local(func(command *cobra.Command, assigner *assign.Assigner, _ []string) error {
-			return a.screen(command, assigner, flags)
+		RunE: a.anywhere(sources{
+			local: a.local(func(command *cobra.Command, assigner *assign.Assigner, _ []string) error {
+				return a.screen(command, assigner, flags)
+			}),
+			recording: func(command *cobra.Command, r *recording, _ []string) error {
+				return a.screenOfRecording(command, r, flags)
+			},
+			cluster: func(command *cobra.Command, c *cluster.Cluster) error { return a.screenOfHosts(command, c, flags) },
 		}),
 		SuggestionsMinimumDistance: 2,
 	}
-	addInterval(command, &flags.interval, "time between readings, from 20ms (default 200ms)")
+	addInterval(command, &flags.interval, "time between readings, from 20ms (default 200ms, or 1s for other hosts)")
 	command.Flags().StringVar(&flags.theme, "theme", "", "a `THEME`: "+strings.Join(themes.Names(), ", ")+", or a file")
 	complete(command, "theme", oneOf(themes.Names()...))
 	command.Flags().BoolVar(&flags.ASCII, "ascii", false, "draw with ASCII characters only")
@@ -70,18 +77,26 @@ func parseSortKey(key string) (string, error) {
 	return key, nil
 }
 
-func (a *app) screen(command *cobra.Command, assigner *assign.Assigner, flags screenFlags) (err error) {
-	options := flags.Options
+func (a *app) screenOptions(command *cobra.Command, flags screenFlags) (options ui.Options, err error) {
+	options = flags.Options
 	if options.Theme, err = themes.Load(cmp.Or(flags.theme, a.settings.Theme), a.settings.ThemesDir); err != nil {
-		return withStatus(statusUsage, err)
-	}
-	if !onTerminal() {
-		return a.list(command.Context(), assigner, listFlags{filter: flags.Filter})
+		return options, withStatus(statusUsage, err)
 	}
 	if !command.Flags().Changed("ascii") {
 		options.ASCII = a.settings.ASCII
 	}
 	options.Mouse = a.settings.Mouse && !flags.noMouse
+	return options, nil
+}
+
+func (a *app) screen(command *cobra.Command, assigner *assign.Assigner, flags screenFlags) error {
+	options, err := a.screenOptions(command, flags)
+	if err != nil {
+		return err
+	}
+	if !onTerminal() {
+		return a.list(command.Context(), assigner, listFlags{filter: flags.Filter})
+	}
 	if flags.Filter.Devices != "" {
 		s, err := assigner.Snapshot(command.Context(), probe.Want{Events: true})
 		if err == nil {

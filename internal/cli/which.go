@@ -23,22 +23,27 @@ func (a *app) whichCommand() *cobra.Command {
 			"A name is 3, 1-3, all, 3:1, cuda:0, GPU-8f3a, MIG-5e1b, 0000:3b:00.0, pci:3b, /dev/nvidia2 or amd:0.",
 		Example:           "  gputop which 3b:00.0\n  gputop which cuda:0 --pid 17629",
 		ValidArgsFunction: a.completeDevices,
-		RunE: a.local(func(command *cobra.Command, assigner *assign.Assigner, args []string) error {
-			names, err := namesOf(args)
-			if err != nil {
-				return err
-			}
-			s, err := assigner.Snapshot(command.Context(), probe.Want{CUDAOrder: true, Load: asJSON})
-			if err != nil {
-				return err
-			}
-			seen := s.SeenByCaller()
-			if pid != 0 {
-				if seen, err = a.seenByProcess(assigner.Probe(), s, pid, names); err != nil {
+		RunE: a.anywhere(sources{
+			local: a.local(func(command *cobra.Command, assigner *assign.Assigner, args []string) error {
+				names, err := namesOf(args)
+				if err != nil {
 					return err
 				}
-			}
-			return a.printNames(s, names, seen, pid != 0, asJSON)
+				s, err := assigner.Snapshot(command.Context(), probe.Want{CUDAOrder: true, Load: asJSON})
+				if err != nil {
+					return err
+				}
+				seen := s.SeenByCaller()
+				if pid != 0 {
+					if seen, err = a.seenByProcess(assigner.Probe(), s, pid, names); err != nil {
+						return err
+					}
+				}
+				return a.printNames(s, names, seen, pid != 0, asJSON)
+			}),
+			recording: func(_ *cobra.Command, r *recording, args []string) error {
+				return a.whichRecording(r, args, pid, asJSON)
+			},
 		}),
 	}
 	command.Flags().VarP(parsedInto(&pid, "PID", positive), "pid", "p", "read and show cuda:N as this process does")
@@ -104,8 +109,10 @@ func (a *app) printNames(s *model.Snapshot, names string, seen model.Visibility,
 		return report.JSON(os.Stdout, struct {
 			Devices   []model.Device `json:"devices"`
 			Simulated bool           `json:"simulated"`
-		}{devices, s.Simulated})
+			Replayed  bool           `json:"replayed,omitempty"`
+		}{devices, s.Simulated, s.Replayed})
 	}
 	a.markDemo()
+	a.markReplay(s)
 	return output(report.Names(devices))
 }

@@ -36,7 +36,12 @@ func Watched() probe.Want { return probe.Want{Load: true, Health: true, Events: 
 
 // Watch polls every interval until ctx ends.
 func Watch(ctx context.Context, assigner *assign.Assigner, interval time.Duration) *Feed {
-	f := &Feed{assigner: assigner, interval: interval, frames: make(chan desk.Frame, 1), wake: make(chan struct{}, 1)}
+	return WatchWith(ctx, assigner, interval, desk.Focus{})
+}
+
+// WatchWith is Watch with a focus that holds from the first reading.
+func WatchWith(ctx context.Context, assigner *assign.Assigner, interval time.Duration, focus desk.Focus) *Feed {
+	f := &Feed{assigner: assigner, interval: interval, focus: focus, frames: make(chan desk.Frame, 1), wake: make(chan struct{}, 1)}
 	go f.run(ctx)
 	return f
 }

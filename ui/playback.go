@@ -1,0 +1,125 @@
+package ui
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"gputop/internal/desk"
+	"gputop/internal/text"
+	"gputop/ui/internal/canvas"
+)
+
+func playerOf(a *app) desk.Player { return a.host.feed.(desk.Player) }
+
+func severalSnapshots(a *app) string {
+	at := a.host.frame.Playback
+	return unless(at != nil && at.Total > 1, "The recording is a single snapshot.")
+}
+
+func playbackKeys() []binding {
+	control := func(keys, help string, do func(desk.Player)) binding {
+		return bind(keys, help, inViews&^inHelp, func(a *app) { do(playerOf(a)) }, severalSnapshots)
+	}
+	skip := func(by time.Duration) func(desk.Player) { return func(p desk.Player) { p.Skip(by) } }
+	return section("Recording",
+		control("p space", "Pause, or play on. At the end, play again", desk.Player.TogglePlay).hints("play/pause", inPages),
+		bind("@", "Go to a time, like 03:00", inViews, (*app).openTimeDialog, severalSnapshots).hints("go to", inPages),
+		control("[", "Go back a minute", skip(-time.Minute)).hints("-1m", inPages),
+		control("]", "Go on a minute", skip(time.Minute)).hints("+1m", inPages),
+		control("f", "Play faster", func(p desk.Player) { p.Faster(1) }).hints("faster", inPages),
+		control("F", "Play slower", func(p desk.Player) { p.Faster(-1) }),
+		control("{", "Go back an hour", skip(-time.Hour)).hints("-1h", inPages),
+		control("}", "Go on an hour", skip(time.Hour)).hints("+1h", inPages),
+		control(",", "Pause at the snapshot before", func(p desk.Player) { p.Step(-1) }),
+		control(".", "Pause at the next snapshot", func(p desk.Player) { p.Step(1) }).hints("step", inPages),
+	)
+}
+
+// withPlaybackKeys takes the keys that act on a host out of the footer. Pressed, they still say why they cannot.
+func withPlaybackKeys(keys []binding) []binding {
+	keys = slices.DeleteFunc(keys, func(b binding) bool { return b.Keys()[0] == "p" || b.Keys()[0] == "space" })
+	for i := range keys {
+		b := &keys[i]
+		if name := b.Keys()[0]; name == "x" || b.scope&(inDevices|inClaims) != 0 && slices.Contains([]string{"r", "R", "l", "L", "u", "s", "y", "e"}, name) {
+			b.hinted, b.guards = 0, []guard{writable}
+		}
+	}
+	return append(playbackKeys(), keys...)
+}
+
+// timeDialog asks for a moment of the recording.
+type timeDialog struct{ form }
+
+func (a *app) openTimeDialog() {
+	typed := &field{label: "Time", text: newTextField("", "03:00, 3am, 2026-01-05 03:00, start or end")}
+	d := &timeDialog{}
+	d.form = form{fields: []*field{typed}, submit: func(a *app) {
+		moment, err := playerOf(a).Moment(typed.text.value())
+		if err != nil {
+			d.problem = err.Error()
+			return
+		}
+		playerOf(a).Seek(moment)
+		a.dialog = nil
+	}}
+	a.dialog = d
+}
+
+func (d *timeDialog) scope() scope { return inForm }
+
+func (d *timeDialog) draw(s *scene, r canvas.Region) {
+	width := min(60, r.W-4)
+	d.drawFields(s, s.window(r, "Go to a time", width, d.height(width)))
+}
+
+// jumped reports a frame that does not follow on from the last, so that the graphs must start afresh.
+func jumped(before, frame desk.Frame) bool {
+	return before.Playback != nil && frame.Playback != nil && before.Playback.Jumps != frame.Playback.Jumps
+}
+
+// drawTimeline takes the last row of r during a replay, and returns the rest.
+func drawTimeline(s *scene, r canvas.Region) canvas.Region {
+	at := s.frame.Playback
+	if at == nil {
+		return r
+	}
+	rest, line := r.SplitTop(r.H - 1)
+	line = line.Inset(1, 0).Put(text.Moment(s.snapshot.Time), accent|bold).From(2)
+	state, style := "paused", warning|bold
+	switch {
+	case at.Total == 1:
+		line.Put("a single snapshot", muted)
+		return rest
+	case at.Playing:
+		state, style = "playing", good|bold
+	case at.Number == at.Total:
+		state = "the end"
+	}
+	label, line := line.SplitLeft(len("playing 1800x "))
+	label.Put(state, style).Put(" "+strconv.Itoa(at.Speed)+"x", plain)
+	layout := "15:04"
+	if span := at.Last.Sub(at.First); span >= text.Day {
+		layout = "2 Jan"
+	} else if span < time.Hour {
+		layout = time.TimeOnly
+	}
+	bar := line.Put(at.First.Local().Format(layout)+" ", muted).PutRight(" "+at.Last.Local().Format(layout), muted)
+	drawProgress(s, bar, at)
+	return rest
+}
+
+func drawProgress(s *scene, bar canvas.Region, at *desk.Playback) {
+	span := float64(at.Last.Sub(at.First))
+	if bar.W < 2 || span <= 0 {
+		return
+	}
+	cell := span / float64(bar.W-1)
+	knob := int(float64(s.snapshot.Time.Sub(at.First))/cell + 0.5)
+	bar.Fill('─', faint)
+	bar.Sub(0, 0, knob, 1).Fill('─', accent)
+	bar.Set(knob, 0, '●', accent|bold)
+	for x := range bar.W {
+		s.spots.onClick(bar.Sub(x, 0, 1, 1), func(a *app, _ int) { playerOf(a).Seek(at.First.Add(time.Duration(float64(x) * cell))) })
+	}
+}
