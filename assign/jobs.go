@@ -61,6 +61,10 @@ func (a *Assigner) loadRecord(id string) (model.JobRecord, error) {
 		return kept.(model.JobRecord), nil
 	}
 	record, err := a.records.Load(id)
+	if record.SlurmTask != "" {
+		// Slurm may requeue a task that has ended.
+		return a.records.WithNotes(record), err
+	}
 	if err == nil && !record.Active() {
 		a.finished.Store(id, record)
 	}
@@ -98,6 +102,9 @@ func (a *Assigner) Cancel(ctx context.Context, id string, grace time.Duration) (
 		return record, fmt.Errorf("job %s is not running: it is %s", record.ID, record.State)
 	}
 	_ = a.records.MarkCancelled(record.ID) // Without the mark the job is recorded as failed.
+	if record.SlurmTask != "" {
+		return record, a.cancelSlurmTask(ctx, record)
+	}
 	for round := 0; ctx.Err() == nil; round++ {
 		claim, err := a.store.Find(record.ID)
 		if host, _ := os.Hostname(); claim == nil && err == nil && record.Host != host && record.Host != "" {

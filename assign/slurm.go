@@ -2,10 +2,12 @@ package assign
 
 import (
 	"cmp"
+	"context"
 	"os"
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"gputop/assign/internal/pick"
 	"gputop/internal/enclosure"
@@ -76,4 +78,13 @@ func (a *Assigner) endWithSlurmStep(reservation *model.Claim) {
 	if task, found := slurm.Task(); found {
 		reservation.Processes = []model.ProcessID{task}
 	}
+}
+
+// cancelSlurmTask closes the record too, since nobody may be following the task's sweep.
+func (a *Assigner) cancelSlurmTask(ctx context.Context, record model.JobRecord) error {
+	if err := slurm.Cancel(ctx, record.SlurmTask); err != nil {
+		return err
+	}
+	record.State, record.Ended = model.JobCancelled, model.Known(time.Now().UTC())
+	return a.records.Save(record)
 }

@@ -32,9 +32,11 @@ type JobRecord struct {
 	Ended     Optional[time.Time] `json:"ended"`
 	// ExitStatus is as a shell reports it: 128 plus the number of a fatal signal.
 	ExitStatus Optional[int] `json:"exit_status"`
-	// Failure says why a job never started.
+	// Failure says why a job never started, or why Slurm ended it.
 	Failure string      `json:"failure,omitempty"`
 	Devices []JobDevice `json:"devices"`
+	// SlurmTask is Slurm's ID, like "812_3", for a line of a sweep that Slurm runs.
+	SlurmTask string `json:"slurm_task,omitempty"`
 }
 
 // JobDevice ties one of a job's cuda:N to the device's other names at the time.

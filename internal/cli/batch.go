@@ -17,19 +17,25 @@ import (
 
 func (a *app) batchCommand() *cobra.Command {
 	run := &sweep.Sweep{}
-	var resume bool
+	var resume, viaSlurm bool
 	command := &cobra.Command{
-		Use:   "batch FILE",
+		Use:   "batch FILE [-- SBATCH-OPTIONS]",
 		Short: "Run one job per line of a file, as many at once as fit",
 		Long: "Runs each line of FILE (- is stdin) as a shell command with its own devices and log. Each line queues for its\n" +
 			"devices. Ctrl-C stops the jobs; a dropped connection leaves them running, and --resume takes them up again.",
-		Example: "  gputop batch --from 1,2,3 trials.txt\n  gputop batch --mig --resume trials.txt",
-		Args:    withoutStrayValue(&run.Request, argumentCount(1, 1, "name the file of commands, or - for stdin")),
-		RunE: a.local(func(command *cobra.Command, assigner *assign.Assigner, args []string) error {
+		Example: "  gputop batch --from 1,2,3 trials.txt\n  gputop batch --mig --resume trials.txt\n  gputop batch --slurm trials.txt -- --partition=gpu --time=2:00:00",
+		Args:    withSbatchOptions(&viaSlurm, withoutStrayValue(&run.Request, argumentCount(1, 1, "name the file of commands, or - for stdin"))),
+		RunE: a.local(func(command *cobra.Command, assigner *assign.Assigner, args []string) (err error) {
 			request := &run.Request
 			request.From, request.Devices = strings.Trim(request.From+","+request.Devices, ","), ""
 			run.Assigner = assigner
-			return a.batch(command.Context(), run, args[0], resume)
+			var array *sweep.Array
+			if viaSlurm {
+				if array, err = a.slurmArray(run, args[1:]); err != nil {
+					return err
+				}
+			}
+			return a.batch(command.Context(), run, array, args[0], resume)
 		}),
 	}
 	a.addChoice(command, &run.Request)
@@ -40,12 +46,18 @@ func (a *app) batchCommand() *cobra.Command {
 	flags.Lookup("quiet").Hidden = true
 	flags.VarP(parsedInto(&run.AtOnce, "N", positive), "jobs", "j", "run at most this many lines at once")
 	flags.BoolVar(&resume, "resume", false, "run only the lines that have not succeeded in this folder")
+	flags.BoolVar(&viaSlurm, "slurm", false, "submit the lines to Slurm as a job array")
 	addFence(command, &run.Fence)
 	return command
 }
 
-func (a *app) batch(ctx context.Context, run *sweep.Sweep, path string, resume bool) error {
+// batch runs the sweep here, or as the array if there is one.
+func (a *app) batch(ctx context.Context, run *sweep.Sweep, array *sweep.Array, path string, resume bool) error {
 	file, err := sweep.Read(path)
+	if err == nil && array != nil {
+		array.Directives = file.Directives
+		err = array.Check()
+	}
 	if err != nil {
 		return withStatus(statusUsage, err)
 	}
@@ -69,9 +81,14 @@ func (a *app) batch(ctx context.Context, run *sweep.Sweep, path string, resume b
 			run.Progress.Tick()
 		}
 	}()
-	err = interruptibly(ctx, func(ctx context.Context) error { return run.Run(ctx, file.Lines) })
-	if stopped := (exit{}); errors.As(err, &stopped) && stopped.Signal != syscall.SIGHUP {
-		stopSweep(ctx, run)
+	if array != nil {
+		array.Journal, array.Progress = run.Journal, run.Progress
+		err = runArray(ctx, array, file.Lines)
+	} else {
+		err = interruptibly(ctx, func(ctx context.Context) error { return run.Run(ctx, file.Lines) })
+		if stopped := (exit{}); errors.As(err, &stopped) && stopped.Signal != syscall.SIGHUP {
+			stopSweep(ctx, run)
+		}
 	}
 	if !run.Progress.Close() && err == nil {
 		return withStatus(statusFailure, nil)

@@ -136,10 +136,12 @@ func (f Folder) Prune(now time.Time, running func() []string) {
 		}
 		// With a shared home folder, only a job's own host knows whether it still runs.
 		host, _ := os.Hostname()
-		if record, err := f.Load(id); err == nil && record.Active() && record.Host != host {
-			continue
+		if record, err := f.Load(id); err == nil && record.Host != host {
+			if record = f.WithNotes(record); record.Active() {
+				continue
+			}
 		}
-		for _, suffix := range []string{".log", ".cancelled", ".json"} {
+		for _, suffix := range []string{".log", ".cancelled", NotesSuffix, ".json"} {
 			os.Remove(f.Path(id, suffix))
 		}
 	}

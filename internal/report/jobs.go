@@ -55,7 +55,8 @@ func Job(job model.JobRecord) string {
 	var facts, devices Table
 	for _, fact := range [][]string{
 		{"job", job.ID}, {"state", string(job.State)}, {"exit status", shown(job.ExitStatus, strconv.Itoa)}, {"failure", job.Failure},
-		{"command", typed(job.Command)}, {"folder", job.Directory}, {"host", job.Host}, {"fenced", strconv.FormatBool(job.Fenced)}, {"log", job.Log},
+		{"command", typed(job.Command)}, {"folder", job.Directory}, {"host", job.Host}, {"slurm", job.SlurmTask},
+		{"fenced", strconv.FormatBool(job.Fenced)}, {"log", job.Log},
 		{"submitted", moment(job.Submitted)}, {"started", shown(job.Started, moment)}, {"ended", shown(job.Ended, moment)},
 	} {
 		if fact[1] != "" {

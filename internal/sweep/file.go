@@ -34,6 +34,8 @@ type File struct {
 	// Identity is the same for every run of this sweep from this folder.
 	Identity string
 	Lines    []Line
+	// Directives are the comments that are meant for sbatch.
+	Directives []string
 }
 
 // Read reads a sweep file, or stdin for "-".
@@ -60,7 +62,23 @@ func Read(path string) (File, error) {
 		source, _ = filepath.Abs(path)
 	}
 	folder, _ := filepath.Abs(".")
-	return File{Identity: digest(folder + "\x00" + source), Lines: lines}, nil
+	return File{Identity: digest(folder + "\x00" + source), Lines: lines, Directives: directives(content)}, nil
+}
+
+const directivePrefix = "#SBATCH"
+
+// directives stops at the first command, as sbatch does.
+func directives(content string) (found []string) {
+	for line := range strings.Lines(content) {
+		trimmed := strings.TrimSpace(line)
+		if trimmed != "" && trimmed[0] != '#' {
+			break
+		}
+		if strings.HasPrefix(line, directivePrefix) {
+			found = append(found, trimmed)
+		}
+	}
+	return found
 }
 
 // Parse finds the commands. It skips blank lines and comments, and joins a line

@@ -99,6 +99,11 @@ func (p *Progress) Skipped(count int) {
 	p.update(p.out, "resuming: "+text.Count(count, "line")+" succeeded earlier", func() { p.skipped += count })
 }
 
+// Submitted reports lines that Slurm has taken.
+func (p *Progress) Submitted(count int, job string) {
+	p.update(p.out, "submitted "+text.Count(count, "line")+" as Slurm job "+job, nil)
+}
+
 // Started reports a line whose job runs.
 func (p *Progress) Started(r Result) {
 	p.update(p.out, fmt.Sprintf("line %d started on %s as job %s: %s", r.Line.Number, r.Where, r.Job, text.Shorten(r.Line.Command, 200)),

@@ -42,7 +42,10 @@ func (s *Sweep) Run(ctx context.Context, lines []Line) error {
 			s.warnOnce(message)
 		}
 	}
-	var err error
+	err := s.checkNoneWithSlurm(lines)
+	if err != nil {
+		return err
+	}
 	for _, line := range s.resume(lines) {
 		if s.AtOnce > 0 {
 			s.awaitFewerThan(ctx, s.AtOnce)
@@ -65,6 +68,18 @@ func (s *Sweep) note(line Line, job string, succeeded bool) {
 	if err := s.Journal.Note(line, job, succeeded); err != nil {
 		s.warnOnce(err.Error())
 	}
+}
+
+// checkNoneWithSlurm keeps a line from running both here and there.
+func (s *Sweep) checkNoneWithSlurm(lines []Line) error {
+	for _, line := range lines {
+		if job, succeeded := s.Journal.Earlier(line); job != "" && !succeeded {
+			if record, _ := s.Assigner.Job(job); record.SlurmTask != "" && record.Active() {
+				return fmt.Errorf("line %d is still with Slurm, as %s; resume with --slurm", line.Number, record.SlurmTask)
+			}
+		}
+	}
+	return nil
 }
 
 // resume returns the lines still to start. Jobs that outlived an earlier run are followed, not repeated.
