@@ -41,6 +41,8 @@ type Config struct {
 	JobsDir string
 	// SysFS and DevFS stand in for /sys and /dev when set.
 	SysFS, DevFS string
+	// DCGM is as in probe.Options.
+	DCGM string
 	// Demo assigns the devices of a simulated server. Give it folders of its own.
 	Demo bool
 	// FenceMethod is "landlock" or "namespace". Anything else picks one.
@@ -89,7 +91,7 @@ func New(config Config) *Assigner {
 			EarlierPool: os.Getenv(pick.PoolVariable),
 		},
 	}
-	options := probe.Options{SysFS: config.SysFS, DevFS: config.DevFS}
+	options := probe.Options{SysFS: config.SysFS, DevFS: config.DevFS, DCGM: config.DCGM}
 	if config.Demo {
 		options.Demo = func() []model.Claim {
 			contents, _ := a.store.Read()

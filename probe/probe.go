@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"gputop/internal/dcgm"
 	"gputop/internal/enclosure"
 	"gputop/internal/proc"
 	"gputop/model"
@@ -34,6 +35,8 @@ func (driverError) Is(target error) bool { return target == ErrNoDriver }
 type Options struct {
 	// SysFS and DevFS stand in for /sys and /dev when set.
 	SysFS, DevFS string
+	// DCGM is the URL of a dcgm-exporter's metrics, asked for the utilisation of MIG instances that the driver lacks.
+	DCGM string
 	// Demo, when set, simulates a server in place of any driver. It returns the
 	// simulation's claims, whose jobs then appear on their devices.
 	Demo func() []model.Claim
@@ -72,6 +75,7 @@ type Probe struct {
 	processes *procfs.Table
 	machine   procfs.Machine
 	order     orderQuery
+	exporter  *dcgm.Exporter
 }
 
 // New returns a probe. It does not touch a driver before the first reading.
@@ -81,7 +85,11 @@ func New(options Options) *Probe {
 	if options.Demo != nil {
 		host = "demo"
 	}
-	return &Probe{options: options, host: host, processes: procfs.NewTable(proc.Host)}
+	p := &Probe{options: options, host: host, processes: procfs.NewTable(proc.Host)}
+	if options.DCGM != "" && options.Demo == nil {
+		p.exporter = dcgm.New(options.DCGM)
+	}
+	return p
 }
 
 // Close lets go of the drivers. A later reading takes them up again.
@@ -106,7 +114,7 @@ func (p *Probe) start(want source.Want) {
 	switch {
 	case p.sources != nil:
 	case p.options.Demo != nil:
-		p.sources = []source.Source{demo.New(p.options.Demo)}
+		p.sources, p.order.latest = []source.Source{demo.New(p.options.Demo)}, demo.CUDAOrder()
 	default:
 		p.bus = &pcibus.Bus{Host: p.options.busHost()}
 		p.sources = []source.Source{
@@ -193,6 +201,9 @@ func (p *Probe) snapshot(reading source.Reading, warnings []string, want Want, f
 		s.Machine = demo.Machine(s.Time)
 	} else if want.Load {
 		s.Machine = p.machine.Read(s.Time)
+	}
+	if want.Load && p.exporter != nil {
+		s.Warnings = append(s.Warnings, p.exporter.Fill(s.Devices, fresh)...)
 	}
 	if want.CUDAOrder && !s.Simulated && reading.Pending == nil {
 		p.order.ask(s)

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"gputop/assign"
 	"gputop/internal/config"
+	"gputop/internal/dcgm"
 	"gputop/internal/report"
 	"gputop/internal/text"
 )
@@ -20,6 +22,7 @@ import (
 type app struct {
 	demo      bool
 	quiet     bool
+	dcgm      string
 	settings  config.Settings
 	elsewhere elsewhere
 }
@@ -49,12 +52,13 @@ func Command() *cobra.Command {
 		return usagef("%w\nSee `%s --help`.", err, command.CommandPath())
 	})
 	root.PersistentFlags().BoolVar(&a.demo, "demo", false, "use a simulated server in place of the real GPUs")
+	root.PersistentFlags().Var(parsedInto(&a.dcgm, "URL", dcgm.ParseURL), "dcgm", "read the utilisation of A100 and A30 MIG instances from this dcgm-exporter")
 	root.AddCommand(
 		a.listCommand(), a.whichCommand(), a.doctorCommand(),
 		a.reserveCommand(), a.releaseCommand(), a.envCommand(),
 		a.runCommand(), a.shellCommand(), a.batchCommand(),
 		a.jobsCommand(), a.logsCommand(), a.cancelCommand(),
-		completionCommand(),
+		a.serveCommand(), completionCommand(),
 	)
 	a.addElsewhere(root)
 	return root
@@ -65,6 +69,7 @@ func (a *app) loadSettings() (err error) {
 		return withStatus(statusUsage, err)
 	}
 	a.settings.Demo = a.settings.Demo || a.demo
+	a.settings.DCGM = cmp.Or(a.dcgm, a.settings.DCGM)
 	return nil
 }
 

@@ -26,6 +26,7 @@ type Settings struct {
 	StateDir     string
 	SysFS, DevFS string
 	FenceMethod  string
+	DCGM         string
 	Policy       assign.Policy
 
 	// ThemesDir holds the user's own themes, and PrivateDir their job records.

@@ -37,6 +37,7 @@ func (s Settings) demoFolder() string {
 func (s Settings) Assign() assign.Config {
 	config := assign.Config{
 		StateDir: s.StateDir, JobsDir: s.Private("jobs"), SysFS: s.SysFS, DevFS: s.DevFS, FenceMethod: s.FenceMethod, Policy: s.Policy,
+		DCGM: s.DCGM,
 	}
 	if s.Demo {
 		// The policy is about the real cards.

@@ -51,13 +51,14 @@ func (g *gpmSampler) read(c *card, settle bool) {
 }
 
 func gpmRefusal(handle nvml.Device) string {
+	const seeDCGM = "; --dcgm URL reads it from a dcgm-exporter"
 	for _, name := range []string{"nvmlGpmQueryDeviceSupport", "nvmlGpmSampleAlloc", "nvmlGpmSampleFree", "nvmlGpmMigSampleGet", "nvmlGpmMetricsGet"} {
 		if !has(name) {
-			return "this driver has no utilisation for MIG instances"
+			return "this driver has no utilisation for MIG instances" + seeDCGM
 		}
 	}
 	if support, code := handle.GpmQueryDeviceSupport(); code != nvml.SUCCESS || support.IsSupportedDevice == 0 {
-		return "NVML has utilisation for MIG instances only on Hopper and later cards"
+		return "NVML has utilisation for MIG instances only on Hopper and later cards" + seeDCGM
 	}
 	return ""
 }
