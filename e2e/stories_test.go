@@ -35,7 +35,7 @@ func sameSet(t *testing.T, got []string, want string) {
 func TestStoryTrialsRunOnTheirThreeCards(t *testing.T) {
 	h := unprivileged(gpus(t, 8))
 	sameSet(t, distinctDevices(h, 3, "--from", "1,2,3"), cards(1, 2, 3))
-	exits(t, h.Run("run", "--from", "1,2,3", "--", "true"), 75, "GPU 1: job", "GPU 3: job")
+	exits(t, h.Run("run", "--from", "1,2,3", "--", "true"), 75, "GPU 1: your job", "GPU 3: your job")
 }
 
 // exclusiveTrials writes a sweep in which a line fails if another has its device at the time.

@@ -77,7 +77,9 @@ func (c *Claim) Describe(now time.Time) string {
 	case c.Kind == Waiting:
 		return "held back for " + who + ", next in the queue"
 	case c.Kind == Job:
-		words = "job " + c.ID + " of " + who
+		if words = "job " + c.ID + " of " + who; c.Yours {
+			words = "your job " + c.ID
+		}
 		if c.Program != "" {
 			words += " (" + c.Program + ")"
 		}

@@ -14,7 +14,26 @@ import (
 const severalInstancesSeries = 570
 
 func (s *Snapshot) visibleToCUDA(cards []*Device, mask Mask) Visibility {
-	return s.applyMIGRules(s.listedForCUDA(cards, mask), mask.CUDA.known)
+	seen := s.applyMIGRules(s.listedForCUDA(cards, mask), mask.CUDA.known)
+	if seen.Certain || mask.CUDA.known || mask.Order.Or("") == PCIBusOrder {
+		return seen
+	}
+	// This is the very question that libcuda was asked, so its answer places instances too.
+	told := s.toldByCUDA()
+	if len(told) > 0 && len(told) == len(seen.Devices) && !slices.ContainsFunc(seen.Devices, func(d *Device) bool { return !slices.Contains(told, d) }) {
+		return Visibility{Devices: told, Certain: true}
+	}
+	return seen
+}
+
+// toldByCUDA lists the devices in libcuda's answer that are still here.
+func (s *Snapshot) toldByCUDA() (devices []*Device) {
+	for _, uuid := range s.CUDAOrder.UUIDs {
+		if d := cmp.Or(s.DeviceByKey("GPU-"+uuid), s.DeviceByKey("MIG-"+uuid)); d != nil {
+			devices = append(devices, d)
+		}
+	}
+	return devices
 }
 
 func (s *Snapshot) listedForCUDA(cards []*Device, mask Mask) Visibility {
@@ -68,11 +87,7 @@ func (s *Snapshot) NeedsCUDAOrder() bool {
 
 // inCUDAOrder sorts cards by libcuda's answer, if that covers them all.
 func (s *Snapshot) inCUDAOrder(cards []*Device) (ordered []*Device, complete bool) {
-	for _, uuid := range s.CUDAOrder.UUIDs {
-		d := cmp.Or(s.DeviceByKey("GPU-"+uuid), s.DeviceByKey("MIG-"+uuid))
-		if d == nil {
-			continue
-		}
+	for _, d := range s.toldByCUDA() {
 		if card := s.Device(d.CardID()); slices.Contains(cards, card) && !slices.Contains(ordered, card) {
 			ordered = append(ordered, card)
 		}

@@ -132,3 +132,21 @@ func FuzzCUDAMask(f *testing.F) {
 		}
 	})
 }
+
+func TestLibcudasAnswerPlacesInstancesAmongCards(t *testing.T) {
+	s := cutFirstCard(idleCards(2), 1, 2)
+	s.DriverVersion = "570.86.10"
+	if s.Visible(Mask{}, NVIDIA).Certain {
+		t.Error("the order is certain before libcuda has told")
+	}
+	for _, id := range []string{"1", "0:1", "0:0"} {
+		s.CUDAOrder.UUIDs = append(s.CUDAOrder.UUIDs, s.Device(id).UUID[len("GPU-"):])
+	}
+	if seen := s.Visible(Mask{}, NVIDIA); deviceIDs(seen.Devices) != "1 0:1 0:0" || !seen.Certain {
+		t.Errorf("got %q, certain: %v", deviceIDs(seen.Devices), seen.Certain)
+	}
+	s.Device("0:1").UUID = "MIG-recut"
+	if s.Visible(Mask{}, NVIDIA).Certain {
+		t.Error("an answer from before the card was cut anew is believed")
+	}
+}

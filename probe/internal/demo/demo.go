@@ -44,7 +44,7 @@ func (d *Source) Collect(time.Duration) (source.Reading, error) {
 			processes[i].Utilization = model.Optional[int]{}
 		}
 	}
-	return source.Reading{DriverVersion: "550.54.15", CUDAVersion: "12.4", Devices: s.Devices, Processes: processes, Claims: claims}, nil
+	return source.Reading{DriverVersion: "570.86.15", CUDAVersion: "12.8", Devices: s.Devices, Processes: processes, Claims: claims}, nil
 }
 
 // Machine is the load on the simulated server's CPUs and memory.

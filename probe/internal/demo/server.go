@@ -49,6 +49,17 @@ func server() []model.Device {
 	return devices
 }
 
+// CUDAOrder is what the simulated libcuda says: each card in turn, or its instances.
+func CUDAOrder() model.CUDAOrder {
+	order := model.CUDAOrder{Asked: true}
+	for _, d := range server() {
+		if !d.MIGEnabled {
+			order.UUIDs = append(order.UUIDs, d.UUID[len("GPU-"):])
+		}
+	}
+	return order
+}
+
 func instance(card model.Device, index, gpuInstance int, digits, profile string, mebibytes uint64) model.Device {
 	return model.Device{
 		ID: card.ID + ":" + strconv.Itoa(index), Kind: model.KindMIG, Vendor: card.Vendor, Index: card.Index,
