@@ -25,7 +25,7 @@ const (
 )
 
 type themeFile struct {
-	Version *int           `toml:"version"`
+	Version int            `toml:"version"`
 	Base    string         `toml:"base"`
 	Colors  map[string]any `toml:"colors"`
 	Glyphs  struct {
@@ -66,11 +66,7 @@ func userThemes(dir string) (names []string) {
 
 func readFile(path string) (Theme, error) {
 	var content themeFile
-	file, err := userfile.ReadTOML(path, &content)
-	// A later version may have keys that this one does not know, so it is named first.
-	if content.Version != nil && (*content.Version > fileVersion || err == nil && *content.Version != fileVersion) {
-		return Theme{}, file.Complain("version", fmt.Errorf("this gputop reads version %d, not %d", fileVersion, *content.Version))
-	}
+	file, err := userfile.ReadTOML(path, fileVersion, &content)
 	if err != nil {
 		return Theme{}, err
 	}

@@ -54,6 +54,7 @@ func TestAMistakeIsPlaced(t *testing.T) {
 		"\nthem = 'dark'":                      "config.toml:2: them: unknown key",
 		"mouse = 'no'":                         "config.toml:1: mouse: expected true or false",
 		"interval = 200":                       "config.toml:1: interval: expected text in quotes",
+		"version = '1'":                        "config.toml:1: version: expected a whole number",
 		"theme = dark":                         "config.toml:1: theme:",
 		"[policy]\n\nmax_reservation = 'long'": "config.toml:3: policy.max_reservation:",
 		"[policy]\nexclude = [true]":           "config.toml:2: policy.exclude: expected devices",

@@ -16,7 +16,7 @@ import (
 const FileVersion = 1
 
 type settingsFile struct {
-	Version     *int   `toml:"version"`
+	Version     int    `toml:"version"`
 	Interval    string `toml:"interval"`
 	Theme       string `toml:"theme"`
 	ASCII       *bool  `toml:"ascii"`
@@ -34,13 +34,10 @@ type settingsFile struct {
 
 func (s *Settings) readFile(path string) error {
 	var content settingsFile
-	file, err := userfile.ReadTOML(path, &content)
+	file, err := userfile.ReadTOML(path, FileVersion, &content)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		return nil
-	case content.Version != nil && *content.Version != FileVersion:
-		// A later version may have keys that this one does not know, so it is named first.
-		return file.Complain("version", fmt.Errorf("this gputop reads version %d, not %d", FileVersion, *content.Version))
 	case err != nil:
 		return err
 	case content.StateDir != "" && !filepath.IsAbs(content.StateDir):

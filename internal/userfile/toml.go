@@ -19,14 +19,19 @@ type TOML struct {
 	lines []string
 }
 
-// ReadTOML decodes a file into target. A mistake, an unknown key included, is
-// reported with the file, line and key.
-func ReadTOML(path string, target any) (TOML, error) {
+// ReadTOML decodes a file of the given version into target. A mistake, an unknown
+// key included, is reported with the file, line and key.
+func ReadTOML(path string, version int, target any) (TOML, error) {
 	content, err := Read(path, largestTOML)
 	if err != nil {
 		return TOML{}, err
 	}
 	file := TOML{path, strings.Split(content, "\n")}
+	// A later version may have keys that this one does not know, so it is named first.
+	header := struct{ Version int }{version}
+	if toml.Unmarshal([]byte(content), &header) == nil && header.Version != version {
+		return file, file.Complain("version", fmt.Errorf("this gputop reads version %d, not %d", version, header.Version))
+	}
 	err = toml.NewDecoder(strings.NewReader(content)).DisallowUnknownFields().Decode(target)
 	var unknown *toml.StrictMissingError
 	var malformed *toml.DecodeError
