@@ -22,7 +22,7 @@ func parseOwner(cgroups string) model.Owner {
 			}
 			if job, isJob := strings.CutPrefix(part, "job_"); isJob && strings.Contains(path, "slurm") {
 				owner.SlurmJob = job
-			} else if strings.HasSuffix(above, "slurmstepd.scope") && part != "system" {
+			} else if strings.HasSuffix(above, "slurmstepd.scope") && part != "system" && part != "slurmd" {
 				// From Slurm 26.05 an opaque ID stands where the job number did.
 				owner.SlurmJob = part
 			}
@@ -42,9 +42,9 @@ func containerIn(part, above string) (runtime, id string) {
 	switch {
 	case prefix == "docker-", prefix == "" && above == "docker":
 		return "docker", id
-	case prefix == "libpod-":
+	case prefix == "libpod-", prefix == "libpod-payload-":
 		return "podman", id
-	case prefix == "cri-containerd-":
+	case prefix == "cri-containerd-", strings.HasSuffix(prefix, ":cri-containerd:"):
 		return "containerd", id
 	case prefix == "crio-":
 		return "cri-o", id
@@ -56,7 +56,8 @@ func containerIn(part, above string) (runtime, id string) {
 
 func podIn(part string) string {
 	if _, uid, found := strings.Cut(part, "-pod"); found {
-		return strings.ReplaceAll(strings.TrimSuffix(uid, ".slice"), "_", "-")
+		uid, _, _ = strings.Cut(uid, ".slice")
+		return strings.ReplaceAll(uid, "_", "-")
 	}
 	if uid, found := strings.CutPrefix(part, "pod"); found {
 		return uid

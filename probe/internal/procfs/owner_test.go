@@ -18,6 +18,8 @@ func TestOwnersAreFoundInCgroupPaths(t *testing.T) {
 		"0::/user.slice/libpod-conmon-" + id + ".scope":                                       "",
 		"0::/kubepods/burstable/pod12345678-9abc/" + id:                                       "pod 12345678",
 		"0::/kubepods.slice/kubepods-besteffort-pod12345678_9abc.slice/crio-" + id + ".scope": "pod 12345678",
+		"0::/system.slice/web.service/libpod-payload-" + id:                                   "podman 4be1d07c4be1",
+		"0::/system.slice/node7_slurmstepd.scope/slurmd":                                      "",
 		"3:devices:/slurm_node7/uid_1001/job_812/step_0":                                      "slurm 812",
 		"0::/system.slice/slurmstepd.scope/job_812/step_extern/user/task_0":                   "slurm 812",
 		"0::/system.slice/slurmstepd.scope/sEKNKTV3WPV500/step_0":                             "slurm sEKNKTV3WPV500",
@@ -26,6 +28,14 @@ func TestOwnersAreFoundInCgroupPaths(t *testing.T) {
 		if got := parseOwner(path + "\n").String(); got != want {
 			t.Errorf("%s belongs to %q, want %q", path, got, want)
 		}
+	}
+}
+
+func TestContainerdWithoutSystemdSpellsItsCgroupWithColons(t *testing.T) {
+	id := strings.Repeat("4be1d07c", 8)
+	got := parseOwner("0::/system.slice/containerd.service/kubepods-burstable-pod12345678_9abc.slice:cri-containerd:" + id)
+	if got.Pod != "12345678-9abc" || got.Runtime != "containerd" || got.Container != id {
+		t.Errorf("got %+v", got)
 	}
 }
 
