@@ -138,6 +138,9 @@ func (j *Job) prepare(s *model.Snapshot, devices []*model.Device, naming Naming)
 			own = nil
 		}
 		roots := fence.Roots{Dev: cmp.Or(config.DevFS, "/dev"), Sys: cmp.Or(config.SysFS, "/sys"), Proc: "/proc"}
+		if len(own) > 0 && own[0].Vendor == model.NVIDIA {
+			fence.LoadUVM(roots)
+		}
 		if j.spec.Fence.Hidden, err = fence.HiddenFiles(own, roots); err != nil {
 			return fmt.Errorf("cannot fence this job: %w", err)
 		}

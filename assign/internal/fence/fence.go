@@ -4,6 +4,7 @@ package fence
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,15 +60,18 @@ func HiddenFiles(devices []*model.Device, roots Roots) ([]string, error) {
 	var hidden []string
 	for _, family := range []struct {
 		folder, prefix string
-		first          int
-	}{{"", "nvidia", 0}, {"dri", "card", 0}, {"dri", "renderD", 0}, {"nvidia-caps", "nvidia-cap", firstInstanceCap}} {
+		first, end     int
+	}{
+		{"", "nvidia", 0, math.MaxInt}, {"dri", "card", 0, math.MaxInt}, {"dri", "renderD", 0, math.MaxInt},
+		{"nvidia-caps", "nvidia-cap", firstInstanceCap, firstInstanceCap + cardsWithCaps*capsPerCard},
+	} {
 		entries, err := os.ReadDir(filepath.Join(dev, family.folder))
 		if err != nil && !os.IsNotExist(err) {
 			return nil, err
 		}
 		for _, entry := range entries {
 			digits, inFamily := strings.CutPrefix(entry.Name(), family.prefix)
-			if number, err := strconv.Atoi(digits); inFamily && err == nil && number >= family.first && !slices.Contains(own, entry.Name()) {
+			if number, err := strconv.Atoi(digits); inFamily && err == nil && number >= family.first && number < family.end && !slices.Contains(own, entry.Name()) {
 				hidden = append(hidden, filepath.Join(dev, family.folder, entry.Name()))
 			}
 		}
@@ -125,14 +129,18 @@ func drmNodes(d *model.Device, roots Roots) []string {
 	return names
 }
 
-// Minors 1 and 2 of /dev/nvidia-caps configure and monitor MIG as a whole.
-const firstInstanceCap = 3
+// The layout of the minors in /dev/nvidia-caps. Those before and after the cards' belong to the whole host.
+const (
+	firstInstanceCap   = 3
+	capsPerGPUInstance = 9
+	capsPerCard        = 135
+	cardsWithCaps      = 32
+)
 
 // capMinors gives the capability minors of a GPU instance and of one of its
 // compute instances, from the driver's table or else from the table's layout.
 func capMinors(procRoot string, card, gi, ci int) []int {
-	const perGPUInstance, perCard = 9, 135
-	base := firstInstanceCap + card*perCard + gi*perGPUInstance
+	base := firstInstanceCap + card*capsPerCard + gi*capsPerGPUInstance
 	minors := []int{base, base + 1 + ci}
 	table, _ := os.ReadFile(filepath.Join(procRoot, "driver/nvidia-caps/mig-minors"))
 	names := []string{fmt.Sprintf("gpu%d/gi%d/access", card, gi), fmt.Sprintf("gpu%d/gi%d/ci%d/access", card, gi, ci)}
