@@ -67,6 +67,9 @@ type Device struct {
 	Power       Optional[float64] `json:"power_watts"`
 	// MemoryReserved is what the driver keeps for itself out of MemoryTotal.
 	MemoryReserved Optional[uint64] `json:"memory_reserved_bytes,omitzero"`
+	// MemoryCached is the part of MemoryUsed that is the kernel's file cache, which
+	// gives way on demand. Only a card whose memory is a NUMA node has any.
+	MemoryCached Optional[uint64] `json:"memory_cached_bytes,omitzero"`
 
 	// MIGEnabled is set on a card that is cut into instances.
 	MIGEnabled bool `json:"mig_enabled,omitempty"`

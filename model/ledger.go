@@ -185,16 +185,20 @@ func (l *Ledger) shareAccess(u *usage, asker Asker, beneath func(*Claim) bool) A
 		return Access{Verdict: Unusable, Reason: "its memory size is not known, so it cannot be shared"}
 	}
 	room := u.room(asker, func(c *Claim) bool { return beneath(c) && c.Kind == Job })
-	if room >= asker.Share {
+	sharers := slices.DeleteFunc(slices.Clone(u.claims), beneath)
+	lack := "room for only " + text.Size(room)
+	if u.admitsOneProcess() && (len(sharers) > 0 || u.occupation() != "") {
+		lack = "its compute mode admits one process"
+	} else if room >= asker.Share {
 		return Access{Verdict: Open, Reason: u.occupation()}
 	}
 	access := Access{Verdict: Occupied, Reason: u.occupation()}
-	if sharers := slices.DeleteFunc(slices.Clone(u.claims), beneath); len(sharers) > 0 {
+	if len(sharers) > 0 {
 		access = l.blockedBy(u, sharers)
 	} else if u.clearing() {
 		access.Verdict, access.willEnd = Clearing, true
 	}
-	access.Reason = strings.TrimSuffix("room for only "+text.Size(room)+"; "+access.Reason, "; ")
+	access.Reason = strings.TrimSuffix(lack+"; "+access.Reason, "; ")
 	return access
 }
 

@@ -153,7 +153,18 @@ func (u *usage) unexplained() uint64 {
 		return 0
 	}
 	explained, _ := u.explained()
-	return d.MemoryUsed.Or(0) - min(explained, d.MemoryUsed.Or(0))
+	return d.memoryHeld() - min(explained, d.memoryHeld())
+}
+
+// memoryHeld is the memory in use that a new job could not have.
+func (d *Device) memoryHeld() uint64 {
+	return d.MemoryUsed.Or(0) - min(d.MemoryCached.Or(0), d.MemoryUsed.Or(0))
+}
+
+// admitsOneProcess reports a card in exclusive mode with no MPS server to share it out.
+func (u *usage) admitsOneProcess() bool {
+	return u.device.Sensors.ComputeMode == "exclusive" &&
+		!slices.ContainsFunc(u.processes, func(p *Process) bool { return p.isMPSServer() || p.Type == MPSClient })
 }
 
 // occupation says what makes the device busy, or is empty when nothing does.
@@ -232,7 +243,7 @@ func (u *usage) room(asker Asker, ignored func(*Claim) bool) uint64 {
 	}
 	d := u.device
 	explained, _ := u.explained()
-	taken := d.MemoryReserved.Or(0) + max(d.MemoryUsed.Or(0), explained)
+	taken := d.MemoryReserved.Or(0) + max(d.memoryHeld(), explained)
 	for who, a := range accounts {
 		if asker.For == Job && who == (owner{asker.UID, asker.Origin}) {
 			a.reserved = 0

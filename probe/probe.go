@@ -118,7 +118,7 @@ func (p *Probe) start(want source.Want) {
 	default:
 		p.bus = &pcibus.Bus{Host: p.options.busHost()}
 		p.sources = []source.Source{
-			pcibus.NewNVIDIA(nvidia.New(), p.bus),
+			pcibus.NewNVIDIA(nvidia.New(p.bus.Sys), p.bus),
 			amdgpu.New(p.bus, proc.Host, enclosure.OwnPIDs() && p.bus.Sys.Live()),
 		}
 	}

@@ -115,6 +115,9 @@ func sensorFacts(card, d *model.Device) []fact {
 	if reserved, known := d.MemoryReserved.Get(); known {
 		memory.value += ", driver " + text.Size(reserved)
 	}
+	if cached, known := d.MemoryCached.Get(); known {
+		memory.value += ", file cache " + text.Size(cached)
+	}
 	ecc := factOf("ECC", shown(sensors.ECCEnabled, onOrOff))
 	if sensors.ECCEnabled.Or(false) {
 		ecc.value += ", " + shown(sensors.ECCCorrected, whole) + " corrected, " + shown(sensors.ECCUncorrected, whole) + " uncorrected"

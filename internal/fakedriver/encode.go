@@ -25,7 +25,7 @@ func (s Scenario) encode() []byte {
 		"version": s.DriverVersion, "branch": parseVersion(s.DriverVersion).branch,
 		"cuda_version": s.CUDAVersion, "call_delay_us": s.CallDelay.Microseconds(),
 		"realistic": s.Realistic, "wide_records": s.WideProcessRecords,
-		"mig_parent_denied": s.MIGParentDenied,
+		"mig_parent_denied": s.MIGParentDenied, "no_cuda": s.NoCUDA, "used_includes_reserved": s.UsedIncludesReserved,
 	})
 	for index := range s.GPUs {
 		e.gpu(index, &s.GPUs[index])
@@ -93,7 +93,7 @@ func (e *encoder) gpu(index int, g *GPU) {
 		"compute_mode": g.ComputeMode, "persistence": g.Persistence, "display": g.DisplayActive,
 		"gpm": g.GPM, "mig_capable": g.MIGCapable || g.MIGEnabled, "mig_enabled": g.MIGEnabled,
 		"numa_node": g.NUMANode, "pcie_switch": g.PCIeSwitch,
-		"nvlink_group": g.NVLinkGroup, "nvswitch": g.NVSwitch,
+		"nvlink_group": g.NVLinkGroup, "nvswitch": g.NVSwitch, "memory_node": g.MemoryNode, "absent_links": g.AbsentLinks,
 	})
 	e.processes(index, noInstance, noInstance, g.Processes)
 	for _, sample := range g.JunkSamples {

@@ -47,6 +47,8 @@ type Scenario struct {
 	// MIGParentDenied refuses the memory and processes of MIG-enabled cards, as
 	// in a container. Their instances still answer.
 	MIGParentDenied bool
+	// UsedIncludesReserved makes the second memory query count as its comment in nvml.h says.
+	UsedIncludesReserved bool
 }
 
 // GPU is one card. Power, clock, link and slowdown readings of zero answer
@@ -72,6 +74,8 @@ type GPU struct {
 	OtherMemory uint64
 	// UnifiedMemory makes the memory queries answer NOT_SUPPORTED.
 	UnifiedMemory bool
+	// MemoryNode, unless 0, is the NUMA node that the card's memory is, as on a GH200.
+	MemoryNode int
 
 	// Util and the other loads are percentages.
 	Util, MemoryUtil, EncoderUtil, DecoderUtil int
@@ -115,6 +119,8 @@ type GPU struct {
 	PCIeSwitch, NVLinkGroup int
 	// NVSwitch ends the card's NVLinks at switches instead of at its peers.
 	NVSwitch bool
+	// AbsentLinks is a bit set of NVLinks that answer NOT_SUPPORTED.
+	AbsentLinks uint64
 }
 
 // PCIAddress locates a card. The function is always 0.
@@ -209,19 +215,21 @@ type Code int
 
 // The return values that scenarios commonly play.
 const (
-	Uninitialized    Code = 1
-	InvalidArgument  Code = 2
-	NotSupported     Code = 3
-	NoPermission     Code = 4
-	NotFound         Code = 6
-	InsufficientSize Code = 7
-	DriverNotLoaded  Code = 9
-	Timeout          Code = 10
-	FunctionNotFound Code = 13
-	GPUIsLost        Code = 15
-	ResetRequired    Code = 16
-	VersionMismatch  Code = 18 // the library and the kernel module differ
-	Unknown          Code = 999
+	Uninitialized     Code = 1
+	InvalidArgument   Code = 2
+	NotSupported      Code = 3
+	NoPermission      Code = 4
+	NotFound          Code = 6
+	InsufficientSize  Code = 7
+	InsufficientPower Code = 8
+	DriverNotLoaded   Code = 9
+	Timeout           Code = 10
+	FunctionNotFound  Code = 13
+	GPUIsLost         Code = 15
+	ResetRequired     Code = 16
+	VersionMismatch   Code = 18 // the library and the kernel module differ
+	GPUNotFound       Code = 28
+	Unknown           Code = 999
 )
 
 // Clone returns a copy that shares nothing with s.

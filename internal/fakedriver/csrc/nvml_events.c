@@ -19,6 +19,7 @@ struct registration {
 struct nvmlEventSet_st {
     struct registration registrations[MAX_REGISTRATIONS];
     size_t registration_count, next_event;
+    int spoilt; // A registration that fails with an unknown error leaves the set undefined.
 };
 
 CARD_READING(nvmlDeviceGetSupportedEventTypes, unsigned long long, 1, SUPPORTED_EVENTS)
@@ -45,7 +46,14 @@ static struct registration *find_registration(struct nvmlEventSet_st *set, const
 }
 
 nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long types, nvmlEventSet_t set) {
-    ENTER_CARD(device);
+    LOCK_CALL();
+    nvmlReturn_t fault = begin_initialised(__func__, &call_counter, handle_card_uuid(device));
+    if (fault == NVML_ERROR_UNKNOWN && set.handle) set.handle->spoilt = 1;
+    TRY(fault);
+    struct target target;
+    TRY(resolve_handle(device, &target));
+    SUPPORTED_IF(!target.instance);
+    const struct gpu *gpu = target.gpu;
     REQUIRE(set.handle);
     SUPPORTED_IF(!(types & ~SUPPORTED_EVENTS));
     if (!(types & nvmlEventTypeXidCriticalError) || find_registration(set.handle, gpu->uuid)) return NVML_SUCCESS;
@@ -69,6 +77,7 @@ static int take_event(struct nvmlEventSet_st *set, nvmlEventData_t *event) {
 
 static nvmlReturn_t wait_for_event(nvmlEventSet_t set, nvmlEventData_t *out, size_t size, unsigned int timeout_ms) {
     REQUIRE(set.handle && out);
+    if (set.handle->spoilt) return NVML_ERROR_UNKNOWN;
     uint64_t deadline = monotonic_us() + timeout_ms * 1000ULL;
     nvmlEventData_t event;
     while (!take_event(set.handle, &event)) {

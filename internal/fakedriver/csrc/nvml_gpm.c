@@ -12,7 +12,7 @@ struct nvmlGpmSample_st {
 };
 
 nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device, nvmlGpmSupport_t *support) {
-    ENTER_CARD(device);
+    ENTER_DEVICE(device);
     REQUIRE(support);
     if (support->version != NVML_GPM_SUPPORT_VERSION) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
     support->isSupportedDevice = gpu->gpm;

@@ -30,7 +30,9 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
     ENTER_DEVICE(device);
     REQUIRE(memory);
     if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
-    return read_memory(target, memory);
+    TRY(read_memory(target, memory));
+    if (scenario.host.used_includes_reserved) memory->used += memory->reserved;
+    return NVML_SUCCESS;
 }
 
 // Confidential computing is off, so no memory is protected.

@@ -11,7 +11,7 @@ nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned int *current, un
     return NVML_SUCCESS;
 }
 
-CARD_READING(nvmlDeviceGetMaxMigDeviceCount, unsigned int, 1, gpu->mig_capable ? MAX_INSTANCES : 0)
+CARD_READING(nvmlDeviceGetMaxMigDeviceCount, unsigned int, 1, gpu->mig_enabled ? MAX_INSTANCES : 0)
 
 nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned int index, nvmlDevice_t *child) {
     ENTER_DEVICE(device);

@@ -76,7 +76,8 @@ nvmlReturn_t nvmlSystemGetCudaDriverVersion(int *version) {
 
 nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int *version) {
     LOCK_CALL();
-    return cuda_version(__func__, &call_counter, version);
+    TRY(cuda_version(__func__, &call_counter, version));
+    return scenario.host.no_cuda ? NVML_ERROR_LIBRARY_NOT_FOUND : NVML_SUCCESS;
 }
 
 const char *nvmlErrorString(nvmlReturn_t result) {

@@ -6,7 +6,7 @@
 #define NVSWITCH_FIRST_BUS 0x05
 #define NVSWITCH_PCI_ID 0x22A310DE
 
-CARD_READING(nvmlDeviceGetNumaNodeId, unsigned int, 1, gpu->numa_node)
+CARD_READING(nvmlDeviceGetNumaNodeId, unsigned int, gpu->memory_node, gpu->memory_node)
 
 static int share_nvlink(const struct gpu *a, const struct gpu *b) {
     return a != b && a->nvlink_group && a->nvlink_group == b->nvlink_group;
@@ -61,6 +61,7 @@ static const struct gpu *direct_peer(const struct gpu *gpu, unsigned int link) {
 static nvmlReturn_t check_link(const struct gpu *gpu, unsigned int link) {
     SUPPORTED_IF(gpu->nvlink_group);
     REQUIRE(link < LINKS_PER_CARD);
+    SUPPORTED_IF(!(gpu->absent_links >> link & 1));
     return NVML_SUCCESS;
 }
 

@@ -10,7 +10,8 @@ typedef char text[TEXT_SIZE];
 // Each list gives a record's fields. The names are also the keys in the file.
 #define HOST_FIELDS(NUMBER, TEXT) \
     TEXT(version) NUMBER(branch) NUMBER(cuda_version) NUMBER(call_delay_us) \
-    NUMBER(realistic) NUMBER(wide_records) NUMBER(mig_parent_denied)
+    NUMBER(realistic) NUMBER(wide_records) NUMBER(mig_parent_denied) NUMBER(no_cuda) \
+    NUMBER(used_includes_reserved)
 
 #define GPU_FIELDS(NUMBER, TEXT) \
     TEXT(uuid) TEXT(name) NUMBER(minor) NUMBER(domain) NUMBER(bus) NUMBER(device) NUMBER(speed) \
@@ -22,7 +23,7 @@ typedef char text[TEXT_SIZE];
     NUMBER(uncorrected) NUMBER(link_gen) NUMBER(link_width) NUMBER(max_link_gen) \
     NUMBER(max_link_width) NUMBER(tx) NUMBER(rx) NUMBER(compute_mode) NUMBER(persistence) \
     NUMBER(display) NUMBER(gpm) NUMBER(mig_capable) NUMBER(mig_enabled) NUMBER(numa_node) \
-    NUMBER(pcie_switch) NUMBER(nvlink_group) NUMBER(nvswitch)
+    NUMBER(pcie_switch) NUMBER(nvlink_group) NUMBER(nvswitch) NUMBER(memory_node) NUMBER(absent_links)
 
 #define INSTANCE_FIELDS(NUMBER, TEXT) \
     NUMBER(gpu) NUMBER(index) TEXT(uuid) TEXT(name) NUMBER(gi) NUMBER(ci) NUMBER(slices) \

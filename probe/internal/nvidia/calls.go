@@ -89,6 +89,12 @@ func startError(code nvml.Return) error {
 			Remedy: "Ask the administrator to load it (`modprobe nvidia`), or to rebuild it if the kernel was upgraded. `dmesg` says why it failed.",
 			Absent: true,
 		}
+	case nvml.ERROR_GPU_NOT_FOUND:
+		return &source.DriverError{
+			Cause:  "the NVIDIA driver found no GPU",
+			Remedy: "See whether `lspci` lists one, and what `dmesg` says of it. To try gputop without a GPU, run `gputop --demo`.",
+			Absent: true,
+		}
 	case nvml.ERROR_LIB_RM_VERSION_MISMATCH:
 		return &source.DriverError{
 			Cause:  "driver/library version mismatch: the NVIDIA library was upgraded, but the old kernel module is still running",
@@ -110,5 +116,9 @@ func faultFor(code nvml.Return) *model.Fault {
 	if code == nvml.ERROR_NO_PERMISSION || code == nvml.ERROR_OPERATING_SYSTEM {
 		return &model.Fault{Kind: model.FaultForbidden, Certainty: model.Proven, Cause: "no permission to open it"}
 	}
-	return &model.Fault{Kind: model.FaultLost, Certainty: model.Proven, Cause: "lost: the driver cannot reach it (" + describe(code) + ")"}
+	fault := &model.Fault{Kind: model.FaultLost, Certainty: model.Proven, Cause: "lost: the driver cannot reach it (" + describe(code) + ")"}
+	if code == nvml.ERROR_INSUFFICIENT_POWER {
+		fault.Remedy = "Ask the administrator to check the power cables of every card: the driver gives this answer if any is loose."
+	}
+	return fault
 }

@@ -1,7 +1,6 @@
 package nvidia
 
 import (
-	"math"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -10,16 +9,22 @@ import (
 
 	"gputop/model"
 	"gputop/probe/internal/source"
+	"gputop/probe/internal/sysfs"
 )
 
 // card is one NVML index. Only its own poll touches it, but for identity.
 type card struct {
 	target
 	index    int
-	events   nvml.EventSet
+	sys      sysfs.Dir
+	events   *eventSet
 	onOpened func()
 	// identity has the card's names as soon as they are read, in case the rest of its first poll hangs.
 	identity atomic.Pointer[model.Device]
+
+	// memoryNode is the NUMA node that the card's memory is, if it is one.
+	memoryNode   model.Optional[int]
+	subscription subscription
 
 	instances  []*instance
 	migCapable bool
@@ -46,8 +51,8 @@ type cardReading struct {
 	took      time.Duration
 }
 
-func newCard(index int, events nvml.EventSet, onOpened func()) *card {
-	c := &card{index: index, events: events, onOpened: onOpened}
+func newCard(index int, sys sysfs.Dir, events *eventSet, onOpened func()) *card {
+	c := &card{index: index, sys: sys, events: events, onOpened: onOpened}
 	c.device = model.Device{ID: strconv.Itoa(index), Kind: model.KindGPU, Vendor: model.NVIDIA, Index: model.Known(index)}
 	return c
 }
@@ -74,6 +79,7 @@ func (c *card) read(want source.Want, now time.Time) nvml.Return {
 		if code := c.open(c.recheck.Due(now, 5*time.Second, want.Fresh)); code != nvml.SUCCESS {
 			return code
 		}
+		c.events.subscribe(c.handle, &c.subscription)
 	}
 	if c.handle == nil {
 		return nvml.SUCCESS
@@ -82,6 +88,7 @@ func (c *card) read(want source.Want, now time.Time) nvml.Return {
 	if code := c.readMemory(); isLost(code) {
 		return code
 	}
+	c.readFileCache()
 	if everySecond && c.migCapable {
 		c.findInstances()
 	}
@@ -123,7 +130,7 @@ func (c *card) open(compareUUID bool) nvml.Return {
 func (c *card) identify(handle nvml.Device, uuid string) {
 	c.dropInstances()
 	c.target = target{handle: handle, device: c.names()}
-	c.migCapable, c.sensors = true, sensorTiers{}
+	c.migCapable, c.sensors, c.subscription = true, sensorTiers{}, subscription{}
 	d := &c.device
 	d.UUID = uuid
 	d.Name = optional(handle.GetName, "nvmlDeviceGetName").Or("")
@@ -136,10 +143,7 @@ func (c *card) identify(handle nvml.Device, uuid string) {
 	if c.identity.Swap(&named) == nil {
 		c.onOpened()
 	}
-	if c.events != nil {
-		// A card that has no events simply never reports one.
-		handle.RegisterEvents(nvml.EventTypeXidCriticalError, c.events)
-	}
+	c.memoryNode = optional(handle.GetNumaNodeId, "nvmlDeviceGetNumaNodeId")
 }
 
 func pciAddress(info nvml.PciInfo) model.PCIAddress {
@@ -166,27 +170,6 @@ func (c *card) lose(code nvml.Return) {
 	c.dropInstances()
 	c.target = target{device: c.names()}
 	c.device.Fault = faultFor(code)
-}
-
-// readMemory prefers the call that tells the driver's reservation from use.
-func (t *target) readMemory() nvml.Return {
-	d := &t.device
-	d.MemoryUsed, d.MemoryTotal, d.MemoryReserved = model.Optional[uint64]{}, model.Optional[uint64]{}, model.Optional[uint64]{}
-	memory, code := ask(t.handle.GetMemoryInfo_v2, "nvmlDeviceGetMemoryInfo_v2")
-	if code == nvml.SUCCESS {
-		d.MemoryReserved = model.Known(memory.Reserved)
-	} else if code != nvml.ERROR_GPU_IS_LOST {
-		plain, plainCode := ask(t.handle.GetMemoryInfo, "nvmlDeviceGetMemoryInfo")
-		if plainCode != nvml.ERROR_FUNCTION_NOT_FOUND {
-			memory.Used, memory.Total, code = plain.Used, plain.Total, plainCode
-		}
-	}
-	if code == nvml.SUCCESS && memory.Total != 0 && memory.Total != math.MaxUint64 && memory.Used != math.MaxUint64 {
-		d.MemoryUsed, d.MemoryTotal = model.Known(memory.Used), model.Known(memory.Total)
-	}
-	// Only a GPU without memory of its own has none to report.
-	d.Integrated = code == nvml.ERROR_NOT_SUPPORTED && d.Kind == model.KindGPU && !d.MIGEnabled
-	return code
 }
 
 func (c *card) readUtilization(want source.Want) nvml.Return {

@@ -20,20 +20,12 @@ type choresResult struct {
 	events []nvml.EventData
 }
 
-func doChores(events nvml.EventSet) choresResult {
+func doChores(events *eventSet) choresResult {
 	var result choresResult
 	if count, code := countCards(); code == nvml.SUCCESS {
 		result.count = model.Known(count)
 	}
-	for events != nil && len(result.events) < xidsKept {
-		event, code := events.Wait(0)
-		if code != nvml.SUCCESS {
-			break
-		}
-		if event.EventType&nvml.EventTypeXidCriticalError != 0 {
-			result.events = append(result.events, event)
-		}
-	}
+	result.events = events.drain(xidsKept)
 	return result
 }
 

@@ -14,6 +14,7 @@ import (
 	"gputop/internal/text"
 	"gputop/model"
 	"gputop/probe/internal/source"
+	"gputop/probe/internal/sysfs"
 )
 
 const (
@@ -27,6 +28,7 @@ const (
 
 // Source is one use of the driver, from nvmlInit to nvmlShutdown.
 type Source struct {
+	sys     sysfs.Dir
 	want    source.Want
 	startup source.Task[driver]
 	// driver is nil until nvmlInit has returned.
@@ -48,7 +50,7 @@ type Source struct {
 type driver struct {
 	version, cudaVersion string
 	count                int
-	events               nvml.EventSet
+	events               *eventSet
 	err                  error
 }
 
@@ -60,7 +62,7 @@ type slot struct {
 }
 
 // New returns a source that loads the driver at its first poll.
-func New() *Source { return &Source{} }
+func New(sys sysfs.Dir) *Source { return &Source{sys: sys} }
 
 // Start implements source.Source.
 func (s *Source) Start(want source.Want) {
@@ -106,8 +108,8 @@ func startDriver(wantEvents bool) driver {
 	if known {
 		d.cudaVersion = fmt.Sprintf("%d.%d", cuda/1000, cuda%1000/10)
 	}
-	if wantEvents && has("nvmlDeviceRegisterEvents") && has("nvmlEventSetWait_v2", "nvmlEventSetWait") {
-		d.events = optional(nvml.EventSetCreate, "nvmlEventSetCreate").Or(nil)
+	if wantEvents {
+		d.events = newEventSet()
 	}
 	return d
 }
@@ -119,7 +121,7 @@ func countCards() (int, nvml.Return) {
 
 func (s *Source) startCards() {
 	for len(s.slots) < s.driver.count {
-		c := newCard(len(s.slots), s.driver.events, func() {
+		c := newCard(len(s.slots), s.sys, s.driver.events, func() {
 			now := time.Now()
 			s.lastOpened.Store(&now)
 		})
@@ -251,8 +253,6 @@ func (s *Source) shutDown() {
 		slot.poll.Collect(never)
 		slot.card.dropInstances()
 	}
-	if s.driver.events != nil && has("nvmlEventSetFree") {
-		s.driver.events.Free()
-	}
+	s.driver.events.free()
 	nvml.Shutdown()
 }

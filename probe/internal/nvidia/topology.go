@@ -103,8 +103,12 @@ func (c *linkedCard) farEnds() []model.PCIAddress {
 func activeNVLinks(handle nvml.Device) model.Optional[[]int] {
 	var active model.Optional[[]int]
 	for link := range nvml.NVLINK_MAX_LINKS {
-		state, known := optional(with(handle.GetNvLinkState, link), "nvmlDeviceGetNvLinkState").Get()
-		if !known {
+		state, code := ask(with(handle.GetNvLinkState, link), "nvmlDeviceGetNvLinkState")
+		if code == nvml.ERROR_NOT_SUPPORTED {
+			// This may be a hole. Past the last link the answer is INVALID_ARGUMENT.
+			continue
+		}
+		if code != nvml.SUCCESS {
 			break
 		}
 		links := active.Or(nil)
