@@ -45,8 +45,7 @@ func Main(args []string) int {
 func Command() *cobra.Command {
 	a := &app{}
 	root := a.screenCommand()
-	root.Version = version()
-	root.SetVersionTemplate("gputop {{.Version}}\n")
+	addVersion(root)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return usagef("%w\nSee `%s --help`.", err, command.CommandPath())

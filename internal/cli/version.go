@@ -1,6 +1,10 @@
 package cli
 
-import "runtime/debug"
+import (
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
 
 // release is set by the linker in a release build.
 var release string
@@ -14,4 +18,16 @@ func version() string {
 		return build.Main.Version
 	}
 	return "(a development build of unknown version)"
+}
+
+// addVersion does without cobra's template: with text/template linked in, the
+// linker keeps every method of every library, 3 MiB of the screen's memory.
+func addVersion(root *cobra.Command) {
+	asked, otherwise := root.Flags().BoolP("version", "v", false, "print the version"), root.RunE
+	root.RunE = func(command *cobra.Command, args []string) error {
+		if *asked {
+			return output("gputop " + version() + "\n")
+		}
+		return otherwise(command, args)
+	}
 }
