@@ -13,6 +13,7 @@ import (
 	"gputop/assign"
 	"gputop/internal/cluster"
 	"gputop/internal/node"
+	"gputop/internal/proc"
 	"gputop/internal/text"
 	"gputop/probe"
 	"gputop/themes"
@@ -111,5 +112,6 @@ func (a *app) screen(command *cobra.Command, assigner *assign.Assigner, flags sc
 	desk := node.NewDesk(assigner, a.settings.Demo)
 	desk.Feed = node.Watch(ctx, assigner, cmp.Or(flags.interval, a.settings.Interval, screenInterval))
 	options.Feed, options.Desk = desk.Feed, desk
+	proc.ShedStartUp()
 	return ui.Run(options)
 }
