@@ -136,6 +136,9 @@ func drawUtilizationTrend(s *scene, cell canvas.Region, row deviceRow) {
 		cell.Put("▸ MIG", accent)
 	case row.MIGEnabled && !row.Utilization.IsKnown():
 		cell.Put("▾ MIG", muted)
+	case !row.Utilization.IsKnown() && strings.Contains(row.UtilizationNote, "dcgm"):
+		// The details say more.
+		cell.Put("dcgm?", muted)
 	default:
 		samples := s.trends.samples(&s.trends.ofDevice(row.Device).utilization, time.Duration(cell.W)*time.Second, cell.W)
 		chart.Sparkline(cell, samples, 100, canvas.Style(themes.Low))
