@@ -73,8 +73,8 @@ func newApp(options Options, console console, now func() time.Time) *app {
 		host: newHost(options), console: console, now: now, keys: keyTable(),
 		look: newLook(options.Theme, options.ASCII), mouse: options.Mouse,
 	}
-	if _, replaying := options.Feed.(desk.Player); replaying {
-		a.keys = withPlaybackKeys(a.keys)
+	if player, replaying := options.Feed.(desk.Player); replaying {
+		a.keys = withPlaybackKeys(a.keys, player.Len() > 1)
 	} else if options.Fleet != nil {
 		a.openFleet(options)
 	}

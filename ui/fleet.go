@@ -166,6 +166,10 @@ func withFleetKeys(keys []binding) []binding {
 			b.hinted, b.guards = 0, []guard{writable, func(a *app) string {
 				return "Jobs are launched on their own host, where their folder and environment are. Press s for a shell on " + a.host.snapshot.Host + "."
 			}}
+		case "x":
+			b.hinted, b.guards = 0, []guard{writable, func(a *app) string {
+				return "Processes are signalled on their own host. Press s on a device for a shell on " + a.host.snapshot.Host + "."
+			}}
 		case "p":
 			b.guards = append(b.guards, func(a *app) string { return unless(!a.onOverview(), "Open a host to pause it.") })
 		case "esc":

@@ -95,6 +95,9 @@ func minutes(d time.Duration) string {
 
 // clock is a moment in local time, with the day unless it is today.
 func clock(moment, now time.Time) string {
+	if moment.IsZero() {
+		return unknown
+	}
 	moment, now = moment.Local(), now.Local()
 	if moment.Year() == now.Year() && moment.YearDay() == now.YearDay() {
 		return moment.Format(time.TimeOnly)

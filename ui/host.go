@@ -81,6 +81,12 @@ func (h *host) receive(frame desk.Frame, now time.Time) {
 
 func (h *host) started() bool { return h.frame.Snapshot != nil || len(h.snapshot.Devices) > 0 }
 
+// secondHand is true where snapshots come as JSON, which leaves out what a process started with.
+func (h *host) secondHand() bool {
+	_, remote := h.feed.(desk.RemoteFeed)
+	return remote || h.snapshot.Replayed
+}
+
 func (h *host) stale() bool { return h.frame.Waiting != "" && !h.paused }
 
 // allStale is true unless the snapshot tells old devices from fresh ones.

@@ -51,6 +51,9 @@ func (m *mainView) draw(s *scene, r canvas.Region) {
 
 	// The banner's rows count as taken, so that a finding folds nothing.
 	steady := s.screen.H - 2 - bannerRows(s.screen.H)
+	if s.frame.Playback != nil {
+		steady--
+	}
 	processRows := min(m.mostProcesses, leastProcessRows, r.H/2-2)
 	m.devices.fit(steady - processRows - 2*bare.rows())
 	deviceRows := max(len(m.devices.rows), 1)

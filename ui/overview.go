@@ -106,7 +106,7 @@ func (f *fleet) columns(width int) []column[*member] {
 			}
 			return m.summary.Count(), good | bold
 		}),
-		{title: "DEVICES", width: min(max(mostDevices, 7), 16), most: min(mostDevices, 64), draw: drawStrip},
+		{title: "DEVICES", width: min(max(mostDevices, 7), 16), most: min(mostDevices, width/5), draw: drawStrip},
 		words("FREE NOW", 20, 60, ifUp(func(m *member) (string, canvas.Style) {
 			if len(m.summary.Free) == 0 {
 				return "-", muted
@@ -117,7 +117,7 @@ func (f *fleet) columns(width int) []column[*member] {
 		figures("MEMORY", 9, 100, ifUp((*member).memory)),
 		words("DRIVER", 10, 130, ifUp(func(m *member) (string, canvas.Style) { return styled(m.frame.Snapshot.DriverVersion) })),
 		words("FINDINGS", 8, 90, ifUp((*member).findings)).growingTo(16),
-		words("USERS", 8, 70, ifUp((*member).users)),
+		words("USERS", 8, 70, ifUp((*member).users)).growingTo(width / 6),
 	}
 }
 
@@ -199,13 +199,14 @@ func (m *member) drawDetails(s *scene, r canvas.Region) {
 	r = r.Inset(1, 0)
 	snapshot := m.current()
 	if snapshot == nil {
-		words := sentence(m.frame.Waiting)
+		var notes []string
+		if !m.freshAt.IsZero() {
+			notes = append(notes, "It last answered at "+clock(m.freshAt, s.now)+".")
+		}
 		if m.frame.Link == desk.Down || m.frame.Link == desk.Refused {
-			words = strings.TrimSuffix(m.frame.Waiting, ".") + ". It is tried again less and less often; c tries now."
+			notes = append(notes, "It is tried again, less and less often. Press c to try now.")
 		}
-		if r = paragraph(r, words, plain); !m.freshAt.IsZero() {
-			paragraph(r, "It last answered at "+clock(m.freshAt, s.now)+".", muted)
-		}
+		paragraph(paragraph(r, m.frame.Waiting, plain), strings.Join(notes, " "), muted)
 		return
 	}
 	r, legend := r.SplitTop(r.H - 1)
@@ -219,11 +220,14 @@ func (m *member) drawDetails(s *scene, r canvas.Region) {
 		_, r = r.SplitTop(1)
 	}
 	devices := m.summary.Devices
+	if len(devices) > r.H && len(m.summary.Free) > 0 {
+		r = paragraph(r, "Free: "+m.summary.Offer(), good)
+		devices = slices.DeleteFunc(slices.Clone(devices), func(d *model.Device) bool { return slices.Contains(m.summary.Free, d) })
+	}
 	if len(devices) > r.H {
-		if r.H > 0 && len(m.summary.Free) > 0 {
-			paragraph(r, "Free: "+m.summary.Offer(), good)
-		}
-		return
+		fitting := max(r.H-1, 0)
+		r.Row(fitting).Put(text.Count(len(devices)-fitting, "more device")+": press enter", muted)
+		devices = devices[:fitting]
 	}
 	idWidth := widest(devices, 12, func(d *model.Device) string { return d.ID }) + 2
 	modelWidth := widest(devices, r.W/4, (*model.Device).Model) + 1

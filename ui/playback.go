@@ -13,8 +13,7 @@ import (
 func playerOf(a *app) desk.Player { return a.host.feed.(desk.Player) }
 
 func severalSnapshots(a *app) string {
-	at := a.host.frame.Playback
-	return unless(at != nil && at.Total > 1, "The recording is a single snapshot.")
+	return unless(playerOf(a).Len() > 1, "The recording is a single snapshot.")
 }
 
 func playbackKeys() []binding {
@@ -37,7 +36,7 @@ func playbackKeys() []binding {
 }
 
 // withPlaybackKeys takes the keys that act on a host out of the footer. Pressed, they still say why they cannot.
-func withPlaybackKeys(keys []binding) []binding {
+func withPlaybackKeys(keys []binding, moving bool) []binding {
 	keys = slices.DeleteFunc(keys, func(b binding) bool { return b.Keys()[0] == "p" || b.Keys()[0] == "space" })
 	for i := range keys {
 		b := &keys[i]
@@ -45,7 +44,13 @@ func withPlaybackKeys(keys []binding) []binding {
 			b.hinted, b.guards = 0, []guard{writable}
 		}
 	}
-	return append(playbackKeys(), keys...)
+	controls := playbackKeys()
+	for i := range controls {
+		if !moving {
+			controls[i].hinted = 0
+		}
+	}
+	return append(controls, keys...)
 }
 
 // timeDialog asks for a moment of the recording.

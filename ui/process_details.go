@@ -57,7 +57,7 @@ func (d *processDetails) draw(s *scene, r canvas.Region) {
 		}
 	}
 	title := "PID " + strconv.Itoa(d.process.PID) + "  " + d.process.Program
-	facts := slices.Concat(d.identityFacts(s.snapshot, live), contextFacts(s.snapshot, contexts), d.environmentFacts())
+	facts := slices.Concat(d.identityFacts(s.snapshot, live), contextFacts(s.snapshot, contexts, s.secondHand()), d.environmentFacts(s.secondHand()))
 	if d.ancestor {
 		d.details.draw(s, r, title, facts, nil)
 		return
@@ -105,7 +105,7 @@ func (d *processDetails) identityFacts(s *model.Snapshot, live *model.Process) [
 	return facts
 }
 
-func contextFacts(s *model.Snapshot, contexts []*model.Process) (facts []fact) {
+func contextFacts(s *model.Snapshot, contexts []*model.Process, secondHand bool) (facts []fact) {
 	if len(contexts) == 0 {
 		return nil
 	}
@@ -124,17 +124,20 @@ func contextFacts(s *model.Snapshot, contexts []*model.Process) (facts []fact) {
 			}
 		}
 	}
-	if _, err := s.SeenBy(*contexts[0]); err != nil {
+	if _, err := s.SeenBy(*contexts[0]); err != nil && !secondHand {
 		facts = append(facts, fact{label: "Why n/a", value: err.Error(), style: muted})
 	}
 	return facts
 }
 
-func (d *processDetails) environmentFacts() []fact {
+func (d *processDetails) environmentFacts(secondHand bool) []fact {
 	if d.inspected == nil {
 		return nil
 	}
 	facts := []fact{{label: "Environment"}}
+	if secondHand {
+		return append(facts, fact{label: unknown, value: "Only gputop on the process's own host reads it.", style: muted})
+	}
 	if len(d.inspected.Environment) == 0 {
 		return append(facts, fact{label: unknown, value: "It is unreadable, or the process has wiped it.", style: muted})
 	}

@@ -40,6 +40,8 @@ type Fleet struct {
 // Player is the Feed of a recording. Its frames have a Playback.
 type Player interface {
 	Feed
+	// Len is the number of snapshots.
+	Len() int
 	// TogglePlay pauses, or plays on. At the end it starts again.
 	TogglePlay()
 	// Step pauses and moves by that many snapshots.

@@ -55,6 +55,9 @@ func Play(ctx context.Context, recording *Recording, at time.Time) *Player {
 // Frames holds the newest frame.
 func (p *Player) Frames() <-chan desk.Frame { return p.frames }
 
+// Len is the number of snapshots.
+func (p *Player) Len() int { return p.recording.Len() }
+
 // SetFocus does nothing: a recording has what it has.
 func (p *Player) SetFocus(desk.Focus) {}
 

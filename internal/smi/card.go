@@ -26,6 +26,9 @@ func addCard(s *model.Snapshot, index int, e *element) error {
 	if address, err := model.ParsePCIAddress(cmp.Or(e.words("pci/pci_bus_id"), e.id)); err == nil {
 		card.PCI = model.Known(address)
 	}
+	if len(card.UUID) > wire.LongestName {
+		return errors.New("its UUID is too long to be one")
+	}
 	if s.DeviceByKey(card.Key()) != nil {
 		return errors.New("it has the UUID or address of an earlier GPU")
 	}

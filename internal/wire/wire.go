@@ -21,6 +21,8 @@ const (
 	// MaxEntries bounds the entries of each of a snapshot's lists. Three bytes of
 	// JSON make a whole device, so the size alone does not bound memory.
 	MaxEntries = 16384
+	// LongestName bounds a device's ID and UUID.
+	LongestName = 128
 	// maxValues bounds the entries of all lists together, nested ones included.
 	maxValues = 4 * MaxEntries
 )
@@ -112,9 +114,8 @@ func check(s *model.Snapshot) error {
 	var card *model.Device
 	for i := range s.Devices {
 		d := &s.Devices[i]
-		const longestName = 128
 		switch {
-		case d.ID == "" || len(d.ID) > longestName || len(d.UUID) > longestName:
+		case d.ID == "" || len(d.ID) > LongestName || len(d.UUID) > LongestName:
 			return fmt.Errorf("device %d of the list has no usable id or UUID", i+1)
 		case ids[d.ID]:
 			return fmt.Errorf("device %q is listed twice", d.ID)

@@ -1,0 +1,142 @@
+package ui
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"gputop/internal/desk"
+	"gputop/internal/wire"
+	"gputop/model"
+)
+
+// fakeRemote is a host whose frames the test sends.
+type fakeRemote struct {
+	fakeHost
+	frames  chan desk.Frame
+	retries int
+}
+
+func (f *fakeRemote) Frames() <-chan desk.Frame { return f.frames }
+func (f *fakeRemote) Retry()                    { f.retries++ }
+
+// overTheWire is the server's snapshot as another host gets it.
+func overTheWire(tb testing.TB, server *server) *model.Snapshot {
+	tb.Helper()
+	line, err := json.Marshal(server.snapshot())
+	if err != nil {
+		tb.Fatal(err)
+	}
+	s, err := wire.Decode(line)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return s
+}
+
+func watchingFleet(tb testing.TB, width, height int, frames ...desk.Frame) (*session, []*fakeRemote) {
+	tb.Helper()
+	var fleet desk.Fleet
+	var remotes []*fakeRemote
+	for i, frame := range frames {
+		remote, name := &fakeRemote{frames: make(chan desk.Frame, 1)}, fmt.Sprintf("node%02d", i+1)
+		if frame.Snapshot != nil {
+			frame.Snapshot.Host = name
+		}
+		remote.frames <- frame
+		remotes, fleet.Hosts = append(remotes, remote), append(fleet.Hosts, desk.Host{Name: name, Feed: remote, Desk: remote})
+	}
+	return newSession(tb, width, height, func(o *Options) { o.Feed, o.Desk, o.Fleet = nil, nil, &fleet }), remotes
+}
+
+func mixedFleet(tb testing.TB, width, height int) (*session, []*fakeRemote) {
+	tb.Helper()
+	return watchingFleet(tb, width, height,
+		desk.Frame{Snapshot: overTheWire(tb, sharedServer())},
+		desk.Frame{Snapshot: overTheWire(tb, crowdedServer(56))},
+		desk.Frame{Link: desk.Down, Waiting: "ssh: connect to host node03 port 22: No route to host"},
+		desk.Frame{Snapshot: overTheWire(tb, newServer(8))},
+		desk.Frame{Link: desk.Connecting, Waiting: "connecting"},
+	)
+}
+
+func TestGoldenFramesOfTheOverview(t *testing.T) {
+	for _, size := range [][2]int{{80, 24}, {160, 30}} {
+		s, _ := mixedFleet(t, size[0], size[1])
+		compareWithFile(t, filepath.Join("testdata", fmt.Sprintf("hosts-%dx%d.txt", size[0], size[1])), s.screen())
+	}
+}
+
+func TestTheOverviewLeadsToFreeDevices(t *testing.T) {
+	s, remotes := mixedFleet(t, 80, 24)
+	s.hit("n")
+	s.expectLine("node04", "> node04 8/8")
+	s.hit("g o enter r")
+	if want := fmt.Sprintf("reserve [%s] 0s \"\"", cardKey(1)); len(remotes[3].calls) != 1 || remotes[3].calls[0] != want || len(remotes[0].calls) > 0 {
+		t.Fatalf("node04 was asked %q, and node01 %q", remotes[3].calls, remotes[0].calls)
+	}
+	s.hit("l")
+	s.expect("Press s for a shell on node04")
+	s.hit("p esc")
+	s.expect("most free first")
+	if calls := remotes[3].calls; calls[len(calls)-1] != "paused false" {
+		t.Errorf("a host that was left stays paused: %q", calls)
+	}
+	s.hit("j 4")
+	s.expect("gputop  node01", "Vulkan")
+	s.hit("1 tab enter")
+	s.expectNo("unreadable")
+	s.hit("h c")
+	if remotes[2].retries != 1 {
+		t.Errorf("the dead host was tried %d times", remotes[2].retries)
+	}
+}
+
+func TestAHostThatGoesOffersNothing(t *testing.T) {
+	snapshot := overTheWire(t, newServer(8))
+	s, remotes := watchingFleet(t, 80, 24, desk.Frame{Snapshot: snapshot}, desk.Frame{Snapshot: overTheWire(t, newServer(2))})
+	s.expect("10 of 10 free")
+	remotes[0].frames <- desk.Frame{Snapshot: snapshot, Link: desk.Down, Waiting: "no answer in 20s"}
+	s.send(fleetChanged{})
+	s.expect("1 of 2 hosts answering", "2 of 2 free", "It last answered at 09:30:00")
+	s.expectLine("node01", "> node01 n/a down: no answer in 20s")
+	s.hit("enter")
+	s.expect("STALE", "n/a free", "no answer in 20s")
+	remotes[1].frames <- desk.Frame{Err: errTaken}
+	if s.send(fleetChanged{}); !s.quit || s.host.frame.Err == nil {
+		t.Error("the screen outlives a feed that has ended")
+	}
+}
+
+func TestEveryKeyIsSafeOnTheOverviewAtAnySize(t *testing.T) {
+	for _, size := range [][2]int{{0, 0}, {9, 5}, {30, 14}} {
+		s, _ := mixedFleet(t, size[0], size[1])
+		for _, before := range []string{"", "?", "j j enter"} {
+			for _, b := range s.keys {
+				s.hit("esc esc esc esc g " + before + " " + b.Keys()[0])
+			}
+		}
+	}
+}
+
+// Whatever a host or a file holds, every page must draw it.
+func FuzzSecondHandSnapshots(f *testing.F) {
+	small := newServer(2).split("1", 1)
+	small.run(7, "bob", "0", 100, "sim")
+	small.reserve("me", myUID, 1, "", "0")
+	line, _ := json.Marshal(small.snapshot())
+	f.Add(line)
+	f.Add([]byte(`{"schema":1,"devices":[{"id":"0","utilization_percent":-9999999999,"memory_used_bytes":18446744073709551615,"memory_total_bytes":0,` +
+		`"power_watts":1e308,"temperature_celsius":9999999999},{"id":"0:","kind":"mig"}],"processes":[{"device":"0:","cpu_percent":-1e300}],` +
+		`"claims":[{"kind":"waiting"},{"kind":"job","devices":[""]}],"findings":[{"device":"9","pids":[0]},{"device":"0:","pids":[0]}]}`))
+	f.Fuzz(func(t *testing.T, line []byte) {
+		snapshot, err := wire.Decode(line)
+		if err != nil {
+			return
+		}
+		frame := desk.Frame{Snapshot: snapshot, Events: new(wire.Log).Observe(snapshot)}
+		s, _ := watchingFleet(t, 140, 40, frame, frame)
+		s.hit("enter enter right esc z z tab t enter esc 2 4 5 6")
+	})
+}
