@@ -97,6 +97,17 @@ func TestProcessListsAndSamples(t *testing.T) {
 	})
 }
 
+func TestProcessesShareAVaryingLoad(t *testing.T) {
+	s := fakedriver.Identical(1)
+	s.GPUs[0].VaryingLoad, s.GPUs[0].Processes = true, []fakedriver.Process{{PID: 10, Util: 1}, {PID: 11, Util: 1}}
+	withNVML(t, s, func(*fakedriver.Driver) {
+		for range 3 {
+			load, samples := value(card(0).GetUtilizationRates()).Gpu, value(card(0).GetProcessUtilization(0))
+			expect(t, "sum of the shares", samples[0].SmUtil+samples[1].SmUtil, load)
+		}
+	})
+}
+
 func TestMIGInstances(t *testing.T) {
 	s := fakedriver.MIGA100()
 	s.GPUs[0].Instances[2].Processes = []fakedriver.Process{{PID: 5, Memory: 100 * fakedriver.MiB}}

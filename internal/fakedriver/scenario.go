@@ -79,7 +79,8 @@ type GPU struct {
 
 	// Util and the other loads are percentages.
 	Util, MemoryUtil, EncoderUtil, DecoderUtil int
-	// VaryingLoad changes load, temperature and power at each load reading.
+	// VaryingLoad changes load, temperature and power at each load reading. The
+	// processes that are not idle share that load, and instances vary too.
 	VaryingLoad bool
 
 	// Temperature and SlowdownTemperature are in degrees Celsius.

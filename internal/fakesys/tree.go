@@ -14,10 +14,16 @@ import (
 type Tree struct {
 	Sys, Dev string
 
-	t testing.TB
+	t Failer
 	// roots, drmCards and nodes count what has been added.
 	roots, drmCards, nodes int
 	buses                  map[int]bool
+}
+
+// Failer is the part of testing.TB that a Tree needs.
+type Failer interface {
+	Helper()
+	Fatalf(format string, args ...any)
 }
 
 // New makes an empty host in temporary folders.
@@ -27,7 +33,7 @@ func New(t testing.TB) *Tree {
 }
 
 // In makes an empty host in existing folders.
-func In(t testing.TB, sys, dev string) *Tree {
+func In(t Failer, sys, dev string) *Tree {
 	return &Tree{Sys: sys, Dev: dev, t: t, buses: map[int]bool{}}
 }
 

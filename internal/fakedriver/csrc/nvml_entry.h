@@ -26,6 +26,9 @@ nvmlReturn_t resolve_handle(nvmlDevice_t device, struct target *target);
 // Plays the call's faults, which count only once the library is initialised.
 nvmlReturn_t begin_initialised(const char *function, uint64_t **counter, const char *uuid);
 
+// A value below span that differs between the card's load readings, or 0 unless its load varies.
+unsigned int variation(const struct gpu *gpu, unsigned int span);
+
 nvmlReturn_t copy_text(const char *value, char *out, unsigned int size);
 
 // Fills in all but the long bus id, for which old callers have no room.

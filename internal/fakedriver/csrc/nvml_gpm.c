@@ -48,8 +48,8 @@ nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t device, unsigned int gi, nvmlGpmSa
     SUPPORTED_IF(gpu->gpm && gpu->mig_enabled);
     EACH(child, scenario.instances) {
         if (child->gpu != gpu_index(gpu) || child->gi != gi) continue;
-        *sample.handle =
-            (struct nvmlGpmSample_st){device.handle, gi, monotonic_us(), child->util, child->memory_util};
+        uint64_t now = monotonic_us(), util = gpu->varying ? (now / MIN_SAMPLE_GAP_US * 37 + gi * 13) % 101 : child->util;
+        *sample.handle = (struct nvmlGpmSample_st){device.handle, gi, now, util, child->memory_util};
         return NVML_SUCCESS;
     }
     return NVML_ERROR_INVALID_ARGUMENT;

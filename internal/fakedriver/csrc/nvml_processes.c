@@ -90,10 +90,13 @@ nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUti
     if (!needed) return NVML_ERROR_NOT_FOUND;
     if (needed > capacity) return NVML_ERROR_INSUFFICIENT_SIZE;
 
+    unsigned int place = 0;
     EACH(sample, scenario.samples) {
         if (!is_reported(sample, gpu, now, last_seen)) continue;
+        // The shares of a varying load add up to the card's.
+        unsigned int sm = gpu->varying ? (variation(gpu, 101) + place++) / needed : sample->sm;
         *samples++ = (nvmlProcessUtilizationSample_t){
-            .pid = sample->pid, .timeStamp = now - sample->age_us, .smUtil = sample->sm,
+            .pid = sample->pid, .timeStamp = now - sample->age_us, .smUtil = sm,
             .memUtil = sample->memory, .encUtil = sample->encoder, .decUtil = sample->decoder};
     }
     return NVML_SUCCESS;

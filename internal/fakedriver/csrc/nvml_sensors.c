@@ -8,8 +8,8 @@
 // Counts the card's load readings, to give a varying load its next value.
 static unsigned int load_reads[TRACKED_CARDS];
 
-// A value below span that differs between load readings. The step shares no factor with any span.
-static unsigned int variation(const struct gpu *gpu, unsigned int span) {
+// The step shares no factor with any span.
+unsigned int variation(const struct gpu *gpu, unsigned int span) {
     return gpu->varying ? (load_reads[gpu_index(gpu) % TRACKED_CARDS] * 37 + gpu_index(gpu) * 13) % span : 0;
 }
 
