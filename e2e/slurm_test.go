@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"gputop/internal/fakedriver"
+	"gputop/internal/fakesys"
 	"gputop/internal/rig"
 	"gputop/model"
 )
@@ -153,4 +154,14 @@ func TestSlurmNodeHandsOutNothingOutsideAJob(t *testing.T) {
 	slurmExpect(t, node.Run("list"), 0, "Slurm hands it out")
 	slurmExpect(t, node.Run("--demo", "reserve"), 0)
 	slurmSaw(t, slurmStep(node, "1", "1").Shell("gputop run -- cuda-job").Stdout, 1)
+}
+
+func TestSlurmJobOnAMDCards(t *testing.T) {
+	t.Parallel()
+	host, tree := amdHost(t, amdOnly)
+	amdThree(tree, fakesys.MI210)
+	// Slurm writes the list into both masks, which ROCm would stack and so find no card.
+	job := slurmStep(host, "1,2", "1,2")
+	slurmExpect(t, job.Shell(`gputop run -d all --index -- sh -c 'echo "[$ROCR_VISIBLE_DEVICES][$CUDA_VISIBLE_DEVICES]"'`), 0, "[1,2][]")
+	slurmExpect(t, job.Run("run", "-d", "amd:0", "--", "true"), 75, "outside this Slurm job")
 }
