@@ -7,7 +7,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -46,6 +48,9 @@ func OfJob(ctx context.Context, id string, options Options) (*Cluster, error) {
 		return nil, errors.Join(fmt.Errorf("cannot read the nodes of job %s", id), err)
 	}
 	job.number = number
+	// Without the counts a step inherits the job's request, which does for GPUs that were asked for by the node.
+	details, _ := job.ask(ctx, "scontrol", "--details", "show", "job", number)
+	job.gpus = gpusByNode(details)
 	return &Cluster{Options: options, Hosts: hosts.names, title: "Slurm job " + id, transport: job}, nil
 }
 
@@ -53,18 +58,46 @@ type slurmJob struct {
 	// id is as the user wrote it, and number is as srun takes it.
 	id, number string
 	patience   time.Duration
+	// gpus counts the job's GPUs on each node.
+	gpus map[string]int
 
 	mutex   sync.Mutex
 	checked time.Time
 	over    error
 }
 
-func (j *slurmJob) look(ctx context.Context) (number, nodes string, err error) {
+func (j *slurmJob) ask(ctx context.Context, tool string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, j.patience, errors.New("no answer in "+inWords(j.patience)))
 	defer cancel()
-	cmd := exec.CommandContext(ctx, "squeue", "--noheader", "--states=all", "--jobs="+j.id, "--format=%i|%A|%T|%N")
+	cmd := exec.CommandContext(ctx, tool, args...)
 	cmd.Env = slurmEnvironment()
-	listing, _, err := capture(ctx, cmd, "")
+	answer, _, err := capture(ctx, cmd, "")
+	return answer, err
+}
+
+// gpusByNode reads lines like "Nodes=n[1-2] CPU_IDs=0-7 Mem=0 GRES=gpu:a100:2(IDX:0-1),nic:1".
+func gpusByNode(details string) map[string]int {
+	allocation := regexp.MustCompile(`(?m)^\s*Nodes=(\S+) .*\bGRES=(\S+)`)
+	gpus := regexp.MustCompile(`(?:^|,)gpu(?::[^:(,]+)?:(\d{1,4})\(`)
+	counts := map[string]int{}
+	for _, line := range allocation.FindAllStringSubmatch(details, MaxHosts) {
+		total := 0
+		for _, kind := range gpus.FindAllStringSubmatch(line[2], -1) {
+			count, _ := strconv.Atoi(kind[1]) // It is digits.
+			total += count
+		}
+		var nodes hostList
+		if nodes.addLines(line[1]) == nil {
+			for _, node := range nodes.names {
+				counts[node] = total
+			}
+		}
+	}
+	return counts
+}
+
+func (j *slurmJob) look(ctx context.Context) (number, nodes string, err error) {
+	listing, err := j.ask(ctx, "squeue", "--noheader", "--states=all", "--jobs="+j.id, "--format=%i|%A|%T|%N")
 	if err != nil && !strings.Contains(err.Error(), "Invalid job id") {
 		return "", "", fmt.Errorf("cannot ask Slurm about job %s: %w", j.id, err)
 	}
@@ -103,10 +136,14 @@ func (j *slurmJob) ended(ctx context.Context) error {
 }
 
 func (j *slurmJob) command(ctx context.Context, node string, words []string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "srun", slices.Concat([]string{
+	options := []string{
 		"--jobid=" + j.number, "--overlap", "--whole", "--nodes=1", "--ntasks=1", "--nodelist=" + node,
 		"--job-name=gputop", "--mpi=none", "--input=none", "--chdir=/", "--export=ALL", "--quiet",
-	}, words)...)
+	}
+	if count := j.gpus[node]; count > 0 {
+		options = append(options, "--gpus="+strconv.Itoa(count))
+	}
+	cmd := exec.CommandContext(ctx, "srun", append(options, words...)...)
 	cmd.Env = slurmEnvironment()
 	// Nodes mostly share the login node's files, so this very program is likely there too.
 	if self, err := os.Executable(); err == nil {
