@@ -157,7 +157,6 @@ func TestSlurmNodeHandsOutNothingOutsideAJob(t *testing.T) {
 }
 
 func TestSlurmJobOnAMDCards(t *testing.T) {
-	t.Parallel()
 	host, tree := amdHost(t, amdOnly)
 	amdThree(tree, fakesys.MI210)
 	// Slurm writes the list into both masks, which ROCm would stack and so find no card.

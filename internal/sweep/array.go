@@ -256,10 +256,11 @@ func (a *Array) update(t *task, status slurm.Status) {
 func concluded(record model.JobRecord, status slurm.Status) model.JobRecord {
 	switch status.State {
 	case "":
-		if record.State == model.JobWaiting {
+		switch record.State {
+		case model.JobWaiting:
 			// Slurm keeps no trace of a task that was cancelled in the queue.
 			record.State = model.JobCancelled
-		} else if record.State == model.JobRunning {
+		case model.JobRunning:
 			record.State, record.Failure = model.JobLost, "its exit status was lost"
 		}
 	case slurm.Cancelled:
