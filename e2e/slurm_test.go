@@ -162,5 +162,6 @@ func TestSlurmJobOnAMDCards(t *testing.T) {
 	// Slurm writes the list into both masks, which ROCm would stack and so find no card.
 	job := slurmStep(host, "1,2", "1,2")
 	slurmExpect(t, job.Shell(`gputop run -d all --index -- sh -c 'echo "[$ROCR_VISIBLE_DEVICES][$CUDA_VISIBLE_DEVICES]"'`), 0, "[1,2][]")
-	slurmExpect(t, job.Run("run", "-d", "amd:0", "--", "true"), 75, "outside this Slurm job")
+	// The runtime counts these cards backwards.
+	slurmExpect(t, job.Run("run", "-d", "amd:2", "--", "true"), 75, "outside this Slurm job")
 }
