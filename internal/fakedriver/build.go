@@ -2,6 +2,7 @@ package fakedriver
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"embed"
 	"errors"
@@ -79,6 +80,11 @@ var sourceHash = sync.OnceValue(func() []byte {
 	return sum[:]
 })
 
+// CompilerVar names a C compiler to use in place of cc, for another architecture or glibc.
+const CompilerVar = "FAKE_NVIDIA_CC"
+
+func compiler() string { return cmp.Or(os.Getenv(CompilerVar), "cc") }
+
 // buildMutex keeps parallel tests from all compiling the same product.
 var buildMutex sync.Mutex
 
@@ -90,7 +96,7 @@ func (p product) build(omitted []string) (string, error) {
 		return "", err
 	}
 	args, exports := p.compilerArgs(include), p.versionScript(omitted)
-	key := sha256.Sum256(fmt.Appendf(nil, "%x %q %s", sourceHash(), args, exports))
+	key := sha256.Sum256(fmt.Appendf(nil, "%x %s %q %s", sourceHash(), compiler(), args, exports))
 	cache := filepath.Join(os.TempDir(), fmt.Sprintf("gputop-fakedriver-%d", os.Getuid()))
 	target := filepath.Join(cache, fmt.Sprintf("%x-%s", key[:8], p.name))
 
@@ -149,7 +155,7 @@ func (p product) compile(args []string, exports, target string) (err error) {
 	if err := os.WriteFile(filepath.Join(work, "exports"), []byte(exports), 0o600); err != nil {
 		return err
 	}
-	cmd := exec.Command("cc", args...)
+	cmd := exec.Command(compiler(), args...)
 	cmd.Dir = work
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("compile %s: %w\n%s", p.name, err, out)

@@ -81,7 +81,7 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) {
     return CUDA_SUCCESS;
 }
 
-// The two ways to make a context exist only so that their calls are counted.
+// The two ways to make a context leave no trace in NVML.
 CUresult cuCtxCreate_v2(CUcontext *context, unsigned int flags, CUdevice device) {
     (void)flags;
     ENTER_DEVICE(context, device);

@@ -1,8 +1,12 @@
 #include "cuda_visible.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 // From this branch on, a process may use several MIG instances, and whole cards beside them.
 #define MULTIPLE_INSTANCES_BRANCH 570
@@ -13,12 +17,22 @@ static void add(struct cuda_devices *devices, struct cuda_device device) {
 
 static int has_prefix(const char *value, const char *prefix) { return !strncmp(value, prefix, strlen(prefix)); }
 
+// A card is fenced off when a stand-in for its device file is there, but refused.
+static int is_fenced_off(const struct gpu *gpu) {
+    const char *dev = getenv("GPUTOP_DEVFS");
+    if (!dev) return 0;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/nvidia%d", dev, (int)gpu->minor);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? errno == EACCES : close(fd);
+}
+
 // CUDA skips cards that it cannot open, so its numbers shift while NVML's do not.
 static void order_cards(struct cuda_devices *cards) {
     const char *order = getenv("CUDA_DEVICE_ORDER");
     int by_speed = !order || strcmp(order, "PCI_BUS_ID");
     EACH(gpu, scenario.gpus) {
-        if (gpu->lost || gpu->denied || cards->count == MAX_VISIBLE) continue;
+        if (gpu->lost || gpu->denied || is_fenced_off(gpu) || cards->count == MAX_VISIBLE) continue;
         size_t place = cards->count++;
         for (; by_speed && place > 0 && cards->items[place - 1].gpu->speed < gpu->speed; place--) {
             cards->items[place] = cards->items[place - 1];
