@@ -38,6 +38,12 @@ func New(t testing.TB, scenario fakedriver.Scenario) *Host {
 	return newHost(t, scenario, func(path string) error { return os.Link(binary, path) })
 }
 
+// NewWith is New with a program that is already built, such as a release's, in place of gputop.
+func NewWith(t testing.TB, scenario fakedriver.Scenario, program string) *Host {
+	t.Helper()
+	return newHost(t, scenario, func(path string) error { return os.Symlink(program, path) })
+}
+
 func newHost(t testing.TB, scenario fakedriver.Scenario, placeBinary func(path string) error) *Host {
 	t.Helper()
 	m := newMachine(t)
