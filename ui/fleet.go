@@ -13,7 +13,7 @@ import (
 type fleetChanged struct{}
 
 // fleetPace is the least time between two redrawings for a fleet, whose hosts answer at all moments.
-const fleetPace = 200 * time.Millisecond
+const fleetPace = 250 * time.Millisecond
 
 // member is one host of a fleet.
 type member struct {

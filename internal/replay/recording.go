@@ -91,10 +91,11 @@ func (r *Recording) lines(at place, visit func(at place, line []byte) bool) erro
 	r.reader.Reset(io.NewSectionReader(r.file, at.offset, r.size-at.offset))
 	for {
 		line, err := wire.ReadLine(r.reader)
-		if err != nil && !errors.Is(err, io.EOF) {
+		last := errors.Is(err, io.EOF)
+		if err != nil && !last {
 			return r.faultAt(at, err)
 		}
-		if content := trim(line); len(content) > 0 && !isChatter(content) && !visit(at, content) || err != nil {
+		if content := trim(line); len(content) > 0 && !isChatter(content) && !visit(at, content) || last {
 			return nil
 		}
 		at = place{at.offset + int64(len(line)), at.line + 1}
