@@ -22,9 +22,9 @@ func Assess(reading *Snapshot, claims []Claim, caller Caller) *Snapshot {
 			}
 		}
 	}
-	footprints := s.footprints()
-	for _, f := range footprints {
-		f.setLogicalIndices(s)
+	footprints, views := ledger.footprints(), startingViews{}
+	for i := range footprints {
+		footprints[i].setLogicalIndices(s, views)
 	}
 	s.Findings = findAll(ledger, footprints, caller)
 	return s

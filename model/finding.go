@@ -73,7 +73,7 @@ func findingOn(d *Device, kind FindingKind, certainty Certainty, message, remedy
 	}
 }
 
-func findAll(l *Ledger, footprints []*footprint, caller Caller) []Finding {
+func findAll(l *Ledger, footprints []footprint, caller Caller) []Finding {
 	s := l.snapshot
 	findings := slices.Concat(findStrays(l, footprints), findMask(s, caller.Mask), findOrder(s, caller.Mask), findSharedFaults(s))
 	for i := range s.Devices {

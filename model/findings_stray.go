@@ -37,12 +37,12 @@ type stray struct {
 	invited bool
 }
 
-func findStrays(l *Ledger, footprints []*footprint) []Finding {
+func findStrays(l *Ledger, footprints []footprint) []Finding {
 	s := l.snapshot
 	byDevice := map[string][]stray{}
 	for _, f := range footprints {
-		for _, p := range f.rows {
-			if found, isStray := f.judge(l, p); isStray {
+		for i, p := range f.rows {
+			if found, isStray := f.judge(l, p, f.devices[i]); isStray {
 				byDevice[p.Device] = append(byDevice[p.Device], found)
 			}
 		}
@@ -56,16 +56,18 @@ func findStrays(l *Ledger, footprints []*footprint) []Finding {
 	return findings
 }
 
-func (f *footprint) judge(l *Ledger, p *Process) (found stray, isStray bool) {
+func (f *footprint) judge(l *Ledger, p *Process, d *Device) (found stray, isStray bool) {
 	s := l.snapshot
-	d := s.Device(p.Device)
 	if p.isBackground() {
 		return stray{}, false
 	}
 	if job := s.Claim(p.Job); job != nil {
+		if job.Holds(d) {
+			return stray{}, false
+		}
 		home := slices.DeleteFunc(s.allDevices(), func(d *Device) bool { return !job.Holds(d) })
 		onOwnCard := d.MIGEnabled && slices.ContainsFunc(home, func(h *Device) bool { return h.CardID() == d.ID })
-		return stray{process: p, certainty: Proven, home: home, inJob: true}, !job.Holds(d) && !onOwnCard && d.Key() != ""
+		return stray{process: p, certainty: Proven, home: home, inJob: true}, !onOwnCard && d.Key() != ""
 	}
 	masked := f.known && p.Setting != nil && p.Setting.Mask.Limits(d.Vendor) && len(f.seen.Devices) > 0 &&
 		f.seen.Devices[0].Vendor == d.Vendor
@@ -80,9 +82,11 @@ func (f *footprint) judge(l *Ledger, p *Process) (found stray, isStray bool) {
 	work := slices.MaxFunc(f.rows, func(a, b *Process) int { return cmp.Compare(a.Memory.Or(0), b.Memory.Or(0)) })
 	size, sizeKnown := p.Memory.Get()
 	small := sizeKnown && size > 0 && size <= largestBareContext && size*workToContextRatio <= work.Memory.Or(0)
+	if !small || p.Utilization.Or(0) != 0 {
+		return stray{}, false
+	}
 	reservedByOwner := slices.ContainsFunc(l.ClaimsOn(d), func(c *Claim) bool { return p.UID == Known(c.UID) })
-	found = stray{process: p, certainty: Likely, home: []*Device{s.Device(work.Device)}, invited: inMask || reservedByOwner}
-	return found, small && p.Utilization.Or(0) == 0
+	return stray{process: p, certainty: Likely, home: []*Device{s.Device(work.Device)}, invited: inMask || reservedByOwner}, true
 }
 
 // dropLightUse keeps processes that may use the device only when several of

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -9,40 +10,79 @@ import (
 // footprint is one process with all the devices it is on.
 type footprint struct {
 	rows []*Process
+	// devices has the device of each row.
+	devices []*Device
 	// seen is the process's own numbering, valid when known is set.
 	seen  Visibility
 	known bool
 }
 
-func (s *Snapshot) footprints() []*footprint {
-	byProcess := make(map[ProcessID]*footprint, len(s.Processes))
-	var all []*footprint
-	for i := range s.Processes {
-		p := &s.Processes[i]
-		if s.Device(p.Device) == nil {
+func (l *Ledger) footprints() []footprint {
+	processes := l.snapshot.Processes
+	places, all := make(map[ProcessID]int, len(processes)), make([]footprint, 0, len(processes))
+	// Most processes are on one device, so their lists are cut from these.
+	rows, devices := make([]*Process, len(processes)), make([]*Device, len(processes))
+	for i := range processes {
+		p := &processes[i]
+		u := l.usage[p.Device]
+		if u == nil {
 			continue
 		}
-		f := byProcess[p.ID()]
-		if f == nil {
-			f = &footprint{}
-			byProcess[p.ID()] = f
-			all = append(all, f)
+		place, seen := places[p.ID()]
+		if !seen {
+			place, places[p.ID()] = len(all), len(all)
+			all = append(all, footprint{rows: rows[i : i : i+1], devices: devices[i : i : i+1]})
 		}
-		f.rows = append(f.rows, p)
+		f := &all[place]
+		f.rows, f.devices = append(f.rows, p), append(f.devices, u.device)
 	}
 	return all
 }
 
-func (f *footprint) setLogicalIndices(s *Snapshot) {
-	seen, err := s.seenBy(f.rows[0], f.rows)
-	f.seen, f.known = seen, err == nil
-	for _, p := range f.rows {
+func (f *footprint) setLogicalIndices(s *Snapshot, known startingViews) {
+	seen, err := known.of(s, f.rows[0], f.devices[0].Vendor)
+	if err == nil {
+		err = f.contradicts(seen, f.rows[0])
+	}
+	if f.known = err == nil; f.known {
+		f.seen = seen
+	}
+	for i, p := range f.rows {
 		p.LogicalIndex, p.LogicalIndexCertain, p.OutsideMask = Optional[int]{}, false, false
-		if d := s.Device(p.Device); f.known && d.Vendor == s.Device(f.rows[0].Device).Vendor {
+		if d := f.devices[i]; f.known && d.Vendor == f.devices[0].Vendor {
 			p.LogicalIndex, p.LogicalIndexCertain = seen.IndexOf(d), seen.Certain
 			p.OutsideMask = !p.LogicalIndex.known && seen.Certain
 		}
 	}
+}
+
+// startingViews works each numbering out once, since thousands of processes share a few masks.
+type startingViews map[start]startingView
+
+// start is all that startingView asks of a process with a Setting.
+type start struct {
+	mask              Mask
+	vendor            Vendor
+	grant             string
+	enclosed, guessed bool
+}
+
+type startingView struct {
+	seen Visibility
+	err  error
+}
+
+func (known startingViews) of(s *Snapshot, p *Process, vendor Vendor) (Visibility, error) {
+	if p.Setting == nil {
+		return s.startingView(p, vendor)
+	}
+	key := start{p.Setting.Mask, vendor, strings.Join(p.Setting.Grant, ","), p.Enclosed, p.Setting.GrantGuessed}
+	view, found := known[key]
+	if !found {
+		view.seen, view.err = s.startingView(p, vendor)
+		known[key] = view
+	}
+	return view.seen, view.err
 }
 
 var (
@@ -55,35 +95,36 @@ var (
 // SeenBy works out what a process calls each device. The process need not be on
 // any. The error says why that cannot be known.
 func (s *Snapshot) SeenBy(p Process) (Visibility, error) {
-	var rows []*Process
+	var f footprint
 	for i := range s.Processes {
-		if s.Processes[i].ID() == p.ID() && s.Device(s.Processes[i].Device) != nil {
-			rows = append(rows, &s.Processes[i])
+		if row := &s.Processes[i]; row.ID() == p.ID() && s.Device(row.Device) != nil {
+			f.rows, f.devices = append(f.rows, row), append(f.devices, s.Device(row.Device))
 		}
+	}
+	vendor := s.MainVendor()
+	if len(f.devices) > 0 {
+		vendor = f.devices[0].Vendor
 	}
 	alone := Snapshot{Claims: s.Claims, Processes: []Process{p}}
 	alone.tieProcessesToJobs()
-	return s.seenBy(&alone.Processes[0], rows)
-}
-
-func (s *Snapshot) seenBy(p *Process, rows []*Process) (Visibility, error) {
-	vendor := s.MainVendor()
-	if len(rows) > 0 {
-		vendor = s.Device(rows[0].Device).Vendor
-	}
-	seen, err := s.startingView(p, vendor)
-	if err != nil {
+	seen, err := s.startingView(&alone.Processes[0], vendor)
+	if err = cmp.Or(err, f.contradicts(seen, &p)); err != nil {
 		return Visibility{}, err
 	}
-	for _, row := range rows {
+	return seen, nil
+}
+
+// contradicts says why the process cannot be going by the numbering that it started with.
+func (f *footprint) contradicts(seen Visibility, p *Process) error {
+	for i, row := range f.rows {
 		if row.Type == MPSClient && (p.Setting != nil && !hasUUIDPrefix(p.Setting.Mask.CUDA.Or(""))) {
-			return Visibility{}, errMPS
+			return errMPS
 		}
-		if d := s.Device(row.Device); row.Computes() && d.Vendor == vendor && !seen.IndexOf(d).known {
-			return Visibility{}, errMaskChanged
+		if d := f.devices[i]; row.Computes() && d.Vendor == f.devices[0].Vendor && !seen.IndexOf(d).known {
+			return errMaskChanged
 		}
 	}
-	return seen, nil
+	return nil
 }
 
 // startingView is the numbering that the process was started with.

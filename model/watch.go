@@ -86,9 +86,10 @@ func (w *Watch) findIdle(s *Snapshot) []Finding {
 		d := &s.Devices[i]
 		taken := d.State == StateBusy || d.State == StateReserved
 		// Without a utilisation figure only an empty device is known to be idle.
-		empty := !slices.ContainsFunc(s.Processes, func(p Process) bool { return p.Device == d.ID })
-		resting := d.Utilization == Known(0) || !d.Utilization.known && empty && d.MemoryUsed.Or(0) <= unexplainedAllowance
-		if !taken || !resting {
+		empty := func() bool {
+			return d.MemoryUsed.Or(0) <= unexplainedAllowance && !slices.ContainsFunc(s.Processes, func(p Process) bool { return p.Device == d.ID })
+		}
+		if !taken || d.Utilization != Known(0) && (d.Utilization.known || !empty()) {
 			continue
 		}
 		start, seen := w.idleSince[d.Key()]
