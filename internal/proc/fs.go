@@ -53,11 +53,19 @@ func ReadFile(path string) ([]byte, error) {
 
 // Stat reads a process's stat file.
 func (fs FS) Stat(pid int) (Stat, error) {
-	line, err := fs.Read(pid, "stat")
+	path := fs.Path(pid, "stat")
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return Stat{}, err
+		return Stat{}, &os.PathError{Op: "open", Path: path, Err: err}
 	}
-	return ParseStat(line)
+	defer unix.Close(fd)
+	// The kernel gives the line in one read, and the fields used lie well within this.
+	var line [1024]byte
+	n, err := unix.Read(fd, line[:])
+	if err != nil {
+		return Stat{}, &os.PathError{Op: "read", Path: path, Err: err}
+	}
+	return ParseStat(line[:n])
 }
 
 // Alive reports whether that very process still runs.

@@ -41,13 +41,17 @@ type target struct {
 	handle    nvml.Device
 	device    model.Device
 	occupants []occupant
+	// merged is what mergedFrom, a copy of occupants, last came to. It is never changed.
+	merged     []model.Process
+	mergedFrom []occupant
 }
 
 type cardReading struct {
-	polled    bool
-	handle    nvml.Device
-	devices   []model.Device
-	processes []model.Process
+	polled  bool
+	handle  nvml.Device
+	devices []model.Device
+	// processes has a list for each device.
+	processes [][]model.Process
 	took      time.Duration
 }
 
@@ -62,11 +66,11 @@ func (c *card) poll(want source.Want) cardReading {
 	if code := c.read(want, now); code != nvml.SUCCESS {
 		c.lose(code)
 	}
-	reading := cardReading{polled: true, handle: c.handle, devices: []model.Device{c.device}}
-	reading.processes = c.appendProcesses(nil)
-	for _, instance := range c.instances {
-		reading.devices = append(reading.devices, instance.device)
-		reading.processes = instance.appendProcesses(reading.processes)
+	count := 1 + len(c.instances)
+	reading := cardReading{polled: true, handle: c.handle, devices: make([]model.Device, count), processes: make([][]model.Process, count)}
+	reading.devices[0], reading.processes[0] = c.device, c.processes()
+	for i, instance := range c.instances {
+		reading.devices[i+1], reading.processes[i+1] = instance.device, instance.processes()
 	}
 	reading.took = time.Since(now)
 	return reading

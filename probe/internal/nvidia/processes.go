@@ -191,14 +191,22 @@ func (c *card) readProcessUtilization() {
 	}
 }
 
-// appendProcesses merges the lists by PID. A process on two lists holds its memory once.
-func (t *target) appendProcesses(processes []model.Process) []model.Process {
-	start := len(processes)
-	processes = slices.Grow(processes, len(t.occupants))
+// processes returns a list that the caller must not change.
+func (t *target) processes() []model.Process {
+	if !slices.Equal(t.occupants, t.mergedFrom) {
+		t.merged, t.mergedFrom = t.merge(), append(t.mergedFrom[:0], t.occupants...)
+	}
+	return t.merged
+}
+
+// merge joins the lists by PID. A process on two lists holds its memory once.
+func (t *target) merge() []model.Process {
 	sorted := slices.Clone(t.occupants)
 	slices.SortFunc(sorted, func(a, b occupant) int { return (a.pid-b.pid)*len(listFunctions) + int(a.list-b.list) })
+	distinct := slices.CompactFunc(slices.Clone(sorted), func(a, b occupant) bool { return a.pid == b.pid })
+	processes := make([]model.Process, 0, len(distinct))
 	for _, o := range sorted {
-		if len(processes) == start || processes[len(processes)-1].PID != o.pid {
+		if len(processes) == 0 || processes[len(processes)-1].PID != o.pid {
 			processes = append(processes, model.Process{PID: o.pid, Device: t.device.ID, DeviceUUID: t.device.UUID})
 		}
 		p := &processes[len(processes)-1]

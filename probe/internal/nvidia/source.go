@@ -177,10 +177,15 @@ func (s *Source) reading() source.Reading {
 	}
 	var late []string
 	pending := source.Pending{Cold: s.lastOpened.Load() == nil}
-	for index, slot := range s.slots[:min(s.driver.count, len(s.slots))] {
+	slots, devices := s.slots[:min(s.driver.count, len(s.slots))], 0
+	for _, slot := range slots {
+		devices += len(slot.latest.devices)
+	}
+	reading.Devices = slices.Grow(reading.Devices, devices)
+	lists := make([][]model.Process, 0, devices)
+	for index, slot := range slots {
 		start := len(reading.Devices)
-		reading.Devices = append(reading.Devices, slot.latest.devices...)
-		reading.Processes = append(reading.Processes, slot.latest.processes...)
+		reading.Devices, lists = append(reading.Devices, slot.latest.devices...), append(lists, slot.latest.processes...)
 		reading.Devices[start].Peers = s.peers[reading.Devices[start].Key()]
 		reading.Took = max(reading.Took, slot.latest.took)
 		if !slot.poll.Running() {
@@ -196,6 +201,7 @@ func (s *Source) reading() source.Reading {
 		late = append(late, strconv.Itoa(index))
 		s.markLate(reading.Devices[start:], slot, time.Since(since))
 	}
+	reading.Processes = slices.Concat(lists...)
 	if len(late) > 0 {
 		pending.What = "the NVIDIA driver to answer for GPU " + text.List(late)
 		reading.Pending = &pending

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -74,12 +75,28 @@ type Bus struct {
 	Host
 	tier source.Tier
 	scan func() []Card
+	// latest is the last scan that came to an end.
+	latest atomic.Pointer[scanResult]
+}
+
+type scanResult struct {
+	cards []Card
+	// others names the functions of other vendors, which need no second look while they stay.
+	others map[string]bool
 }
 
 // Refresh discards the last scan when it is old, or when force is set.
 func (b *Bus) Refresh(force bool) {
 	if b.tier.Due(time.Now(), rescanPeriod, force) {
-		b.scan = sync.OnceValue(func() []Card { return Scan(b.Sys) })
+		var others map[string]bool
+		if latest := b.latest.Load(); latest != nil && !force {
+			others = latest.others
+		}
+		b.scan = sync.OnceValue(func() []Card {
+			result := scan(b.Sys, others)
+			b.latest.Store(&result)
+			return result.cards
+		})
 	}
 }
 
@@ -92,7 +109,9 @@ func (b *Bus) Cards() func() []Card {
 }
 
 // Scan lists the GPUs in the order of their addresses.
-func Scan(sys sysfs.Dir) []Card {
+func Scan(sys sysfs.Dir) []Card { return scan(sys, nil).cards }
+
+func scan(sys sysfs.Dir, knownOthers map[string]bool) scanResult {
 	var cards []Card
 	add := func(dir sysfs.Dir, name string) {
 		card, isGPU := readCard(dir, name)
@@ -102,9 +121,11 @@ func Scan(sys sysfs.Dir) []Card {
 	}
 	devices := sys.Sub("bus/pci/devices")
 	names, _ := devices.Names()
+	others := make(map[string]bool, len(names))
 	for _, name := range names {
-		// A server has hundreds of functions, so most get this one read.
-		if vendor, known := devices.Sub(name).Hex("vendor").Get(); !known || vendor == idAMD || vendor == idNVIDIA {
+		if knownOthers[name] || isOther(devices.Sub(name)) {
+			others[name] = true
+		} else {
 			add(devices.Sub(name), name)
 		}
 	}
@@ -117,7 +138,13 @@ func Scan(sys sysfs.Dir) []Card {
 		}
 	}
 	slices.SortFunc(cards, func(a, b Card) int { return Compare(a.Address, b.Address) })
-	return cards
+	return scanResult{cards, others}
+}
+
+// isOther takes one read, since a server has hundreds of functions.
+func isOther(function sysfs.Dir) bool {
+	vendor, known := function.Hex("vendor").Get()
+	return known && vendor != idAMD && vendor != idNVIDIA
 }
 
 // Compare orders addresses as the bus does.

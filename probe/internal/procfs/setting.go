@@ -17,7 +17,8 @@ type environment []string
 func (e environment) lookup(name string) (string, bool) {
 	for _, pair := range e {
 		if len(pair) > len(name) && pair[len(name)] == '=' && strings.HasPrefix(pair, name) {
-			return pair[len(name)+1:], true
+			// A copy lets go of the rest of the environment.
+			return strings.Clone(pair[len(name)+1:]), true
 		}
 	}
 	return "", false

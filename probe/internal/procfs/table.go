@@ -30,6 +30,10 @@ type Table struct {
 	boot    time.Time
 	entries map[int]*entry
 	round   int
+	// families has the ancestors of the parents met in this round, since workers share theirs.
+	families map[int][]model.Ancestor
+	// rows is kept between rounds to save its allocation.
+	rows []*entry
 }
 
 type entry struct {
@@ -69,16 +73,19 @@ type Options struct {
 func (t *Table) Enrich(processes []model.Process, options Options) {
 	now := time.Now()
 	t.round++
+	t.rows = slices.Grow(t.rows[:0], len(processes))[:len(processes)]
 	for i := range processes {
 		if processes[i].User == "" {
-			t.update(processes[i].PID, now, options)
+			t.rows[i] = t.update(processes[i].PID, now, options)
 		}
 	}
-	for i := range processes {
-		if p := &processes[i]; p.User == "" {
-			t.entries[p.PID].fill(p, options.NamePatience)
+	for i, e := range t.rows {
+		if e != nil {
+			e.fill(&processes[i], options.NamePatience)
 		}
 	}
+	clear(t.rows)
+	t.families = nil
 	for pid, e := range t.entries {
 		if e.round != t.round {
 			delete(t.entries, pid)
@@ -90,12 +97,12 @@ func (t *Table) Enrich(processes []model.Process, options Options) {
 func (t *Table) Describe(pid int) (p model.Process, found bool) {
 	var e entry
 	t.read(&e, pid, time.Now(), Options{Fresh: true})
-	p.PID = pid
+	t.families, p.PID = nil, pid
 	e.fill(&p, time.Second)
 	return p, e.resolved
 }
 
-func (t *Table) update(pid int, now time.Time, options Options) {
+func (t *Table) update(pid int, now time.Time, options Options) *entry {
 	e := t.entries[pid]
 	if e == nil {
 		e = &entry{}
@@ -105,6 +112,7 @@ func (t *Table) update(pid int, now time.Time, options Options) {
 		t.read(e, pid, now, options)
 	}
 	e.round = t.round
+	return e
 }
 
 func (t *Table) read(e *entry, pid int, now time.Time, options Options) {
@@ -141,9 +149,13 @@ func ticks(n uint64) time.Duration { return time.Duration(n) * (time.Second / pr
 // readNames reads the command line, which a process may rewrite, and with all set the rest too.
 func (t *Table) readNames(e *entry, stat proc.Stat, all bool) {
 	p := &e.process
-	p.Command = text.Shorten(strings.TrimSpace(strings.Join(t.fs.Strings(stat.PID, "cmdline"), " ")), longestCommand)
-	if p.Command == "" {
-		p.Command = "[" + stat.Program + "]"
+	command := text.Shorten(strings.TrimSpace(strings.Join(t.fs.Strings(stat.PID, "cmdline"), " ")), longestCommand)
+	if command == "" {
+		command = "[" + stat.Program + "]"
+	}
+	// An equal copy would make the process look changed to package same.
+	if command != p.Command {
+		p.Command = command
 	}
 	if !all {
 		return
@@ -152,7 +164,13 @@ func (t *Table) readNames(e *entry, stat proc.Stat, all bool) {
 	if p.UID = t.fs.UID(stat.PID); p.UID.IsKnown() {
 		users.Prefetch(p.UID.Or(0))
 	}
-	p.Ancestors = t.ancestors(stat.Parent)
+	if p.Ancestors = t.families[stat.Parent]; p.Ancestors == nil {
+		if t.families == nil {
+			t.families = map[int][]model.Ancestor{}
+		}
+		p.Ancestors = t.ancestors(stat.Parent)
+		t.families[stat.Parent] = p.Ancestors
+	}
 	t.readSetting(p)
 }
 
