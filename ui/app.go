@@ -81,10 +81,14 @@ func newApp(options Options, console console, now func() time.Time) *app {
 	return a
 }
 
-// update reports whether the message was one for the app.
+// update reports whether the message may have changed what is drawn.
 func (a *app) update(msg tea.Msg) bool {
 	switch msg := msg.(type) {
 	case desk.Frame:
+		if a.host.repeats(msg) {
+			a.host.freshAt = a.now()
+			return false
+		}
 		a.receive(msg)
 	case fleetChanged:
 		a.collect()

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"gputop/internal/desk"
+	"gputop/internal/same"
 	"gputop/model"
 	"gputop/ui/internal/canvas"
 )
@@ -77,6 +78,17 @@ func (h *host) receive(frame desk.Frame, now time.Time) {
 	h.trends.record(h.snapshot)
 	h.load.update(h.snapshot)
 	h.main.devices.refresh(h.snapshot, h.desk)
+}
+
+// repeats reports a frame that would be drawn as the last one was. Only its
+// time is new, and that within the second that the graphs have reached.
+func (h *host) repeats(frame desk.Frame) bool {
+	isPlain := func(f desk.Frame) bool {
+		return f.Snapshot != nil && f.Waiting == "" && f.Playback == nil && f.Err == nil
+	}
+	last := h.frame
+	return isPlain(frame) && isPlain(last) && !h.paused && frame.Stretched == last.Stretched && frame.Link == last.Link &&
+		h.trends.holds(frame.Snapshot.Time) && same.Elements(frame.Events, last.Events) && same.ButForTime(frame.Snapshot, h.snapshot)
 }
 
 func (h *host) started() bool { return h.frame.Snapshot != nil || len(h.snapshot.Devices) > 0 }

@@ -69,6 +69,12 @@ func (t *trends) record(s *model.Snapshot) {
 	maps.DeleteFunc(t.processes, func(_ processKey, trend *processTrend) bool { return trend.seen < t.now })
 }
 
+// holds reports whether the moment lies in what is left of the second last recorded.
+func (t *trends) holds(moment time.Time) bool {
+	at := moment.Sub(t.origin)
+	return at >= t.now && at/time.Second == t.now/time.Second
+}
+
 func (t *trends) recordDevice(trend *deviceTrend, d *model.Device) {
 	trend.utilization.Record(t.now, asFloat(d.Utilization))
 	trend.memory.Record(t.now, asFloat(d.MemoryUsed))

@@ -104,6 +104,19 @@ func (c *Canvas) set(x, y int, r rune, style Style) {
 	c.cells[i] = Cell{Rune: r, Style: style | c.cells[i].Style&backgrounds}
 }
 
+// run returns cells that are about to be overwritten, after blanking what is left
+// of a wide character at either end.
+func (c *Canvas) run(x, y, length int) []Cell {
+	row := c.Row(y)
+	if x > 0 && row[x].Rune == 0 {
+		row[x-1].Rune = ' '
+	}
+	if end := x + length; end < len(row) && row[end].Rune == 0 {
+		row[end].Rune = ' '
+	}
+	return row[x : x+length]
+}
+
 func lookAlike(r rune) rune {
 	const (
 		glyphs = "─│╭╮╰╯┌┐└┘├…·■▁▂▃▄▅▆▇█▸▾▲▼↑↓←→●○°┃"

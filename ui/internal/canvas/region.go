@@ -53,9 +53,16 @@ func (r Region) Set(x, y int, glyph rune, style Style) {
 
 // Fill covers r with a glyph.
 func (r Region) Fill(glyph rune, style Style) {
+	if r.W == 0 || r.H == 0 {
+		return
+	}
+	if r.canvas.ASCII && glyph > '~' {
+		glyph = lookAlike(glyph)
+	}
 	for y := range r.H {
-		for x := range r.W {
-			r.canvas.set(r.X+x, r.Y+y, glyph, style)
+		cells := r.canvas.run(r.X, r.Y+y, r.W)
+		for i := range cells {
+			cells[i] = Cell{Rune: glyph, Style: style | cells[i].Style&backgrounds}
 		}
 	}
 }

@@ -17,8 +17,8 @@ func (r Region) Put(s string, style Style) Region {
 	if r.H == 0 {
 		return r
 	}
-	x := 0
-	for len(s) > 0 {
+	x := r.putASCII(s, style)
+	for s = s[x:]; len(s) > 0; {
 		glyph, width, size := rune(s[0]), 1, 1
 		if glyph < ' ' || glyph > '~' {
 			if glyph, size = utf8.DecodeRuneInString(s); needsEscape(glyph, size) {
@@ -36,6 +36,20 @@ func (r Region) Put(s string, style Style) Region {
 		x, s = x+width, s[size:]
 	}
 	return r.From(x)
+}
+
+// putASCII writes as much of the printable ASCII at the start of s as fits, which is most text.
+func (r Region) putASCII(s string, style Style) (length int) {
+	for length < min(len(s), r.W) && s[length] >= ' ' && s[length] <= '~' {
+		length++
+	}
+	if length > 0 {
+		cells := r.canvas.run(r.X, r.Y, length)
+		for i := range cells {
+			cells[i] = Cell{Rune: rune(s[i]), Style: style | cells[i].Style&backgrounds}
+		}
+	}
+	return length
 }
 
 func (r Region) putRune(x int, glyph rune, width int, style Style) {

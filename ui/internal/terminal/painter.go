@@ -8,6 +8,7 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
 
+	"gputop/internal/same"
 	"gputop/themes"
 	"gputop/ui/internal/canvas"
 )
@@ -86,6 +87,9 @@ func (p *Painter) paintRow(row []canvas.Cell, y int) {
 		p.moveTo(0, y)
 		p.out, p.continued[y] = append(p.out, ansi.EraseEntireLine...), false
 		clear(shown)
+	}
+	if same.Elements(row, shown) {
+		return
 	}
 	for x := 0; x < len(row); x++ {
 		if row[x] == shown[x] {
