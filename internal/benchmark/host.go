@@ -16,6 +16,8 @@ import (
 const (
 	cards            = 8
 	instancesPerCard = 7
+	// These cost gputop alone: the rest of a server's PCI bus, and claims to read.
+	otherFunctions, reservations = 256, 4
 	// script is in the command line of every process, and so marks a frame that lists them.
 	script = "train.py"
 )
@@ -51,7 +53,6 @@ func (b *bench) newHost(load workload) *host {
 	var err error
 	h.input, h.keepAlive, err = os.Pipe()
 	check(err)
-	check(os.Mkdir(h.path("claims"), 0o755))
 	scenario, tree := fakedriver.Identical(cards), fakesys.In(failer{}, h.path("sys"), h.path("dev"))
 	for i := range scenario.GPUs {
 		gpu := &scenario.GPUs[i]
@@ -62,10 +63,18 @@ func (b *bench) newHost(load workload) *host {
 		tree.RootPort(gpu.PCI.Bus, fakesys.Bridge{Lanes: 16, Generation: 5, Atomics: true}).NVIDIA("nvidia")
 		tree.AddDeviceFile(fmt.Sprint("nvidia", gpu.Minor))
 	}
+	for i := range otherFunctions {
+		tree.Dir(fmt.Sprintf("bus/pci/devices/0000:ff:%02x.%d", i/8, i%8)).Set("vendor", "0x8086")
+	}
 	if load.realistic {
 		scenario.CallDelay, scenario.Realistic = 100*time.Microsecond, true
 	}
 	h.driver = must(fakedriver.Install(h.path("driver"), scenario))
+	for card := range reservations {
+		if output, err := h.command(b.gputop, "reserve", "-d", fmt.Sprint(card)).CombinedOutput(); err != nil {
+			failf("gputop reserve: %v\n%s", err, output)
+		}
+	}
 	for range load.processes {
 		h.startWorker(&scenario)
 	}

@@ -52,7 +52,9 @@ func main() {
 		flag.PrintDefaults()
 	}
 	flag.Parse()
-	isUnknown := func(name string) bool { return !slices.ContainsFunc(parts, func(p part) bool { return p.name == name }) }
+	isUnknown := func(name string) bool {
+		return !slices.ContainsFunc(parts, func(p part) bool { return p.name == name })
+	}
 	if slices.ContainsFunc(flag.Args(), isUnknown) || min(b.runs, b.keys) < 1 || b.ticks < soakSamples || b.window <= 0 {
 		flag.Usage()
 		os.Exit(2)
