@@ -78,6 +78,7 @@ type Assigner struct {
 	warned sync.Map
 	// finished keeps the records that can no longer change, by job ID.
 	finished sync.Map
+	recent   recent
 }
 
 // New returns an Assigner. It touches neither the driver nor the folders yet.
@@ -115,17 +116,15 @@ func (a *Assigner) Snapshot(ctx context.Context, want probe.Want) (*model.Snapsh
 	if err != nil {
 		return nil, err
 	}
-	return a.assess(reading, namePatience), nil
+	contents, err := a.store.Read()
+	return a.assess(reading, contents, err, namePatience), nil
 }
-
-// Assess adds the claims and what they mean to a reading from Probe, without waiting for anything.
-func (a *Assigner) Assess(reading *model.Snapshot) *model.Snapshot { return a.assess(reading, 0) }
 
 // A user's name is worth this much of a wait in a message.
 const namePatience = time.Second
 
-func (a *Assigner) assess(reading *model.Snapshot, patience time.Duration) *model.Snapshot {
-	contents, err := a.store.Read()
+// assess takes what reading the claims folder gave, its error included.
+func (a *Assigner) assess(reading *model.Snapshot, contents store.Contents, err error, patience time.Duration) *model.Snapshot {
 	s := model.Assess(reading, named(contents.Claims, patience), a.shell.Caller)
 	s.Warnings = slices.Concat(s.Warnings, contents.Warnings)
 	a.markSlurm(s)
