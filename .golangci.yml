@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [integration, hardware]
+  build-tags: [integration, hardware, release]
 
 linters:
   default: standard

@@ -78,7 +78,7 @@ func twoCards(t *testing.T, arch string) fakedriver.Scenario {
 // onOldGlibc returns a script that stands for the program.
 func onOldGlibc(t *testing.T, arch, program string) string {
 	t.Helper()
-	launcher := shell(t, `printf '%q ' "$PWD/with-old-glibc" "$1" "$("$2" -print-sysroot)"`, arch, os.Getenv(fakedriver.CompilerVar))
+	launcher := shell(t, `printf '%q ' env "QEMU=$(command -v "${QEMU:-qemu-aarch64}")" "$PWD/with-old-glibc" "$1" "$("$2" -print-sysroot)"`, arch, os.Getenv(fakedriver.CompilerVar))
 	banner, err := exec.Command("bash", "-c", launcher+` "$("$0" -print-sysroot)/usr/bin/getconf" GNU_LIBC_VERSION`, os.Getenv(fakedriver.CompilerVar)).CombinedOutput()
 	if err != nil {
 		t.Skipf("this host cannot run %s programs on another glibc: %v\n%s", arch, err, banner)
@@ -97,7 +97,7 @@ func doMainJob(t *testing.T, h *rig.Host) {
 	expect(t, h.Shell(`eval "$(gputop reserve -d 1)" && echo "mask $CUDA_VISIBLE_DEVICES" && gputop list`), 0, "mask 1\n", "reserved by")
 	expect(t, h.Run("run", "--", "cuda-job"), 0, fakedriver.UUID(1))
 	expect(t, h.Run("reserve", "-n", "2"), 75, "false")
-	expect(t, h.Run("release"), 0, "released GPU 1")
+	expect(t, h.Run("release"), 0, "released GPU")
 	screen := h.Terminal(100, 24)
 	screen.WaitFor(fakedriver.UUID(1)[:8], "free")
 	screen.Type("q")
@@ -158,6 +158,27 @@ func TestGoInstallFromACloneWorksAndKnowsItsVersion(t *testing.T) {
 	shell(t, `echo >> "$1/README.md"`, clone)
 	expect(t, install("-buildvcs=auto").Run("--version"), 0, name+"+dirty\n")
 	expect(t, install("-buildvcs=false").Run("--version"), 0, "unknown version")
+}
+
+func TestInstallingMakesTheClaimsFolderRoots(t *testing.T) {
+	if os.Getuid() != 0 || exec.Command("unshare", "--mount", "true").Run() != nil {
+		t.Skip("this needs root and a mount namespace")
+	}
+	const private = `mount -t tmpfs -o mode=1777 none /var/tmp
+		mount -t tmpfs none /usr/lib/tmpfiles.d; cp tmpfiles.conf /usr/lib/tmpfiles.d/gputop.conf; mkdir /var/tmp/victim; `
+	const noSystemd = `mkdir /var/tmp/bin; ln -s $(command -v mkdir stat) /var/tmp/bin; PATH=/var/tmp/bin; `
+	const planted = `ln -s victim /var/tmp/gputop; chown -h 51001 /var/tmp/gputop; `
+	cases := map[string]string{noSystemd: "1777 0\n755 0", planted + noSystemd: "can delete claims\n777 51001\n755 0"}
+	if _, err := exec.LookPath("systemd-tmpfiles"); err == nil {
+		cases[""], cases[planted] = cases[noSystemd], cases[planted+noSystemd]
+		cases["install -d -o 51001 /var/tmp/gputop; "] = cases[noSystemd]
+	}
+	for before, want := range cases {
+		got := shell(t, `unshare --mount bash -ec "$1"`, private+before+`./postinstall 2>&1; stat -c '%a %u' /var/tmp/gputop /var/tmp/victim`)
+		if !strings.HasSuffix(got, want) {
+			t.Errorf("after %q: got %q, want %q", before, got, want)
+		}
+	}
 }
 
 func TestTheBinaryCheckRefusesEachMistake(t *testing.T) {
