@@ -19,12 +19,16 @@ const (
 	// A waiter looks at the claims this often, and at the driver every rereadAfter.
 	waitStep    = 100 * time.Millisecond
 	rereadAfter = 250 * time.Millisecond
+	// A reading that has aged this much, while something else was waited for, is made once more.
+	oldReading = time.Second
 	// Progress is reported no more often than this, unless the place in the queue changes.
 	progressEvery = 30 * time.Second
 )
 
 // errQueued ends an acquisition that was only to take its place in the queue.
 var errQueued = errors.New("queued")
+
+var errOldReading = errors.New("the reading is too old to grant by")
 
 // acquisition is one request on its way to a claim.
 type acquisition struct {
@@ -41,6 +45,8 @@ type acquisition struct {
 	// onQueued is called once the request has a place in the queue.
 	onQueued func() error
 
+	// readBegan is when the reading was asked for. It is zero for one that is already a second try.
+	readBegan    time.Time
 	waiter       *store.Hold
 	lastProgress string
 	lastPlace    int
@@ -61,7 +67,13 @@ func (q *acquisition) run(ctx context.Context) (grant Grant, err error) {
 	started := time.Now()
 	var reading *model.Snapshot
 	for {
+		if q.waiter != nil && q.records.Cancelled(q.id) {
+			return Grant{}, ErrCancelled
+		}
 		if reading == nil || time.Since(reading.Time) > rereadAfter {
+			if q.readBegan = time.Now(); errors.Is(err, errOldReading) {
+				q.readBegan = time.Time{}
+			}
 			if reading, err = q.read(ctx, q.request.Devices+q.request.From, q.request.Count > 1); err != nil {
 				return Grant{}, err
 			}
@@ -69,17 +81,25 @@ func (q *acquisition) run(ctx context.Context) (grant Grant, err error) {
 		}
 		wasQueued := q.waiter != nil
 		grant, err = q.attempt(ctx, reading)
+		waited := time.Since(started)
+		inTime := q.request.Timeout == 0 || waited < q.request.Timeout
+		if errors.Is(err, store.ErrLocked) && wasQueued && inTime {
+			q.warn(err.Error())
+			continue
+		} else if errors.Is(err, errOldReading) {
+			reading = nil
+			continue
+		}
 		var shortage *pick.Shortage
 		if !errors.As(err, &shortage) || shortage.Never {
 			return grant, err
 		}
-		waited := time.Since(started)
 		switch {
 		case q.waiter != nil && !wasQueued && q.onQueued != nil:
 			if err := q.onQueued(); err != nil {
 				return Grant{}, err
 			}
-		case q.request.Wait && q.request.Timeout > 0 && waited >= q.request.Timeout:
+		case q.request.Wait && !inTime:
 			shortage.Summary = "gave up after " + text.Duration(q.request.Timeout) + "; " + shortage.Summary
 			return Grant{}, shortage
 		case !q.request.Wait && (!shortage.Clearing || waited > 2*store.Grace):
@@ -156,13 +176,23 @@ func (q *acquisition) claim(tx *store.Tx, reading *model.Snapshot, contents stor
 			return Grant{}, err
 		}
 	}
-	if err == nil {
+	if err == nil && q.isOld(reading) {
+		err = errOldReading
+	} else if err == nil {
 		err = q.prepare(s, choice)
 	}
 	if err != nil {
 		return Grant{}, err
 	}
 	claim.Devices, claim.Share = model.Keys(choice.Devices), choice.Share
+	for _, d := range choice.Devices {
+		if gpuInstance := d.GPUInstanceKey(); gpuInstance != "" {
+			if claim.GPUInstances == nil {
+				claim.GPUInstances = map[string]string{}
+			}
+			claim.GPUInstances[d.Key()] = gpuInstance
+		}
+	}
 	if err := q.commit(tx, s, contents, &claim); err != nil {
 		return Grant{}, err
 	}
@@ -176,6 +206,15 @@ func (q *acquisition) claim(tx *store.Tx, reading *model.Snapshot, contents stor
 		}
 	}
 	return Grant{Claim: claim, Devices: choice.Devices, Why: choice.Why, Notices: choice.Notices}, nil
+}
+
+// isOld reports a reading that has waited for libcuda, for the lock or for a hung card.
+func (q *acquisition) isOld(reading *model.Snapshot) bool {
+	madeAt := reading.Time
+	if slices.ContainsFunc(reading.Devices, func(d model.Device) bool { return d.Stale }) {
+		madeAt = q.readBegan
+	}
+	return !q.readBegan.IsZero() && time.Since(madeAt) > oldReading
 }
 
 // needsNewPlace reports whether the waiter's file is missing or says something that no longer holds.

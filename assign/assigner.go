@@ -17,6 +17,7 @@ import (
 	"gputop/assign/internal/pick"
 	"gputop/assign/internal/store"
 	"gputop/internal/enclosure"
+	"gputop/internal/proc"
 	"gputop/internal/records"
 	"gputop/internal/text"
 	"gputop/internal/users"
@@ -128,6 +129,12 @@ func (a *Assigner) assess(reading *model.Snapshot, contents store.Contents, err 
 	s := model.Assess(reading, named(contents.Claims, patience), a.shell.Caller)
 	s.Warnings = slices.Concat(s.Warnings, contents.Warnings)
 	a.markSlurm(s)
+	excluded, _ := pick.Excluded(s, a.config.Policy.Exclude)
+	for _, d := range excluded {
+		if d.State == model.StateFree {
+			d.State, d.StateReason = model.StateUnavailable, pick.ExcludedReason
+		}
+	}
 	if err != nil {
 		s.Warnings = append(s.Warnings, text.Escape(err.Error()))
 		for i := range s.Devices {
@@ -162,6 +169,14 @@ func (a *Assigner) read(ctx context.Context, names string, several bool) (*model
 func (a *Assigner) join(reading *model.Snapshot, contents store.Contents) *model.Snapshot {
 	s := model.Join(reading, contents.Claims, a.shell.Caller)
 	s.Time = time.Now()
+	// The reading may still list the processes of a job that has ended since.
+	for i := range s.Processes {
+		p := &s.Processes[i]
+		ended := func(c model.Claim) bool { return slices.Contains(c.Devices, s.Device(p.Device).Key()) }
+		if s.Device(p.Device) != nil && slices.ContainsFunc(s.Ended, ended) && !proc.Host.Alive(p.ID()) {
+			p.StartTicks = 0
+		}
+	}
 	return s
 }
 

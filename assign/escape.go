@@ -24,8 +24,8 @@ func programs(args []string) []string {
 	var names []string
 	for _, words := range commands {
 		first := slices.IndexFunc(words, func(word string) bool {
-			wrapper := slices.Contains([]string{"env", "sudo", "nohup", "exec", "time", "nice", "setsid", "command"}, filepath.Base(word))
-			return !wrapper && !strings.Contains(word, "=") && !strings.HasPrefix(word, "-")
+			wrapper := slices.Contains([]string{"env", "sudo", "nohup", "exec", "time", "nice", "setsid", "command", "timeout", "stdbuf", "taskset", "numactl"}, filepath.Base(word))
+			return !wrapper && !strings.Contains(word, "=") && strings.IndexAny(word, "-0123456789") != 0
 		})
 		if first >= 0 && words[first] != "cd" {
 			names = append(names, filepath.Base(words[first]))

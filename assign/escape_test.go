@@ -15,7 +15,7 @@ func TestOthersAreToldOnlyAProgramsName(t *testing.T) {
 }
 
 func TestServersAreSpottedOnlyAsCommands(t *testing.T) {
-	for line, want := range map[string]bool{"prepare && sudo docker run x": true, "screen -dm x": true, "echo 'a; tmux'": false, "python docker": false} {
+	for line, want := range map[string]bool{"prepare && sudo docker run x": true, "screen -dm x": true, "timeout 1h nice -n 10 docker run x": true, "echo 'a; tmux'": false, "python docker": false} {
 		if got := escapeWarning(ShellArgs(line)) != ""; got != want {
 			t.Errorf("%q is warned of: %v", line, got)
 		}

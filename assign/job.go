@@ -114,7 +114,7 @@ func (j *Job) acquire(ctx context.Context, q *acquisition) (err error) {
 	// Only a job that got as far as the queue has a record to close.
 	if _, loadErr := j.assigner.records.Load(record.ID); loadErr == nil && !errors.Is(err, errQueued) {
 		record.State, record.Ended = model.JobCancelled, model.Known(time.Now().UTC())
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && !errors.Is(err, ErrCancelled) {
 			record.State, record.Failure = model.JobFailed, err.Error()
 		}
 		j.save()

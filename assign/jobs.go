@@ -101,7 +101,8 @@ func (a *Assigner) Cancel(ctx context.Context, id string, grace time.Duration) (
 	if !record.Active() {
 		return record, fmt.Errorf("job %s is not running: it is %s", record.ID, record.State)
 	}
-	_ = a.records.MarkCancelled(record.ID) // Without the mark the job is recorded as failed.
+	// Without the mark a running job is recorded as failed, and a waiting one has to be signalled.
+	marked := a.records.MarkCancelled(record.ID) == nil && err == nil
 	if record.SlurmTask != "" {
 		return record, a.cancelSlurmTask(ctx, record)
 	}
@@ -114,7 +115,7 @@ func (a *Assigner) Cancel(ctx context.Context, id string, grace time.Duration) (
 			return record, err
 		}
 		const step, rounds = 20 * time.Millisecond, 250
-		if err := a.stop(claim, grace, round >= rounds); err != nil {
+		if err := a.stop(claim, grace, marked, round >= rounds); err != nil {
 			return record, err
 		}
 		time.Sleep(step)
@@ -122,9 +123,9 @@ func (a *Assigner) Cancel(ctx context.Context, id string, grace time.Duration) (
 	return record, context.Cause(ctx)
 }
 
-func (a *Assigner) stop(claim *model.Claim, grace time.Duration, lastTry bool) error {
+func (a *Assigner) stop(claim *model.Claim, grace time.Duration, marked, lastTry bool) error {
 	switch {
-	case !a.shell.Owns(claim) && a.shell.UID != 0:
+	case !a.shell.Owns(claim) && !a.overrules(claim):
 		return fmt.Errorf("job %s is %s's; only its owner or root can cancel it", claim.ID, claim.User)
 	case lastTry:
 		return fmt.Errorf("job %s cannot be reached from here; cancel it in the container that started it", claim.ID)
@@ -136,7 +137,10 @@ func (a *Assigner) stop(claim *model.Claim, grace time.Duration, lastTry bool) e
 	})
 	if claim.Kind == model.Waiting {
 		for _, id := range processes {
-			_ = proc.Signal(id, syscall.SIGTERM) // The caller looks again whether the claim has gone.
+			// A waiter heeds the mark, and may be a sweep whose other jobs are to go on.
+			if !marked {
+				_ = proc.Signal(id, syscall.SIGTERM) // The caller looks again whether the claim has gone.
+			}
 			_ = proc.Signal(id, syscall.SIGCONT)
 		}
 	} else if left := launch.Stop(processes, grace); len(left) > 0 {

@@ -55,7 +55,7 @@ func (a *Assigner) releaseTargets(ctx context.Context, names []string, claims []
 			continue
 		}
 		byID := slices.Contains(names, claim.ID)
-		if byID && !a.shell.Owns(&claim) && a.shell.UID != 0 {
+		if byID && !a.shell.Owns(&claim) && !a.overrules(&claim) {
 			return nil, fmt.Errorf("reservation %s is %s's; only its owner or root can end it", claim.ID, claim.User)
 		}
 		if byID || all && a.shell.Owns(&claim) {
@@ -92,10 +92,8 @@ func (a *Assigner) releaseTargets(ctx context.Context, names []string, claims []
 func (a *Assigner) addReleaseTarget(wanted map[string][]string, s *model.Snapshot, named *model.Device) error {
 	parts := append(s.Instances(named), named)
 	own := func(c *model.Claim) bool { return c.Yours }
-	// Colleagues in containers are all root, and none is the others' administrator.
-	overruled := func(c *model.Claim) bool { return a.shell.UID == 0 && (c.UID != 0 || a.shell.Origin == "") }
 	var inTheWay *model.Claim
-	for _, mayEnd := range []func(*model.Claim) bool{own, overruled} {
+	for _, mayEnd := range []func(*model.Claim) bool{own, a.overrules} {
 		found := false
 		for i := range s.Claims {
 			claim := &s.Claims[i]
@@ -120,4 +118,10 @@ func (a *Assigner) addReleaseTarget(wanted map[string][]string, s *model.Snapsho
 		return fmt.Errorf("%s is held by your job %s, not by a reservation; `gputop cancel %[2]s` ends it", named.Label(), inTheWay.ID)
 	}
 	return fmt.Errorf("%s is not yours to release: %s", named.Label(), inTheWay.Describe(s.Time))
+}
+
+// overrules reports whether the caller may end another's claim. Colleagues in
+// containers are all root, and none is the others' administrator.
+func (a *Assigner) overrules(claim *model.Claim) bool {
+	return a.shell.UID == 0 && (claim.UID != 0 || a.shell.Origin == "")
 }

@@ -2,7 +2,6 @@ package assign
 
 import (
 	"errors"
-	"strings"
 	"time"
 
 	"gputop/assign/internal/export"
@@ -51,6 +50,9 @@ type Grant struct {
 	Notices []string
 }
 
+// ErrCancelled ends the request of a job that was cancelled while it waited.
+var ErrCancelled = errors.New("the job was cancelled while it waited")
+
 // IsShortage reports an error that means there are not enough free devices.
 // Its message says who has them and until when.
 func IsShortage(err error) bool { return errors.As(err, new(*pick.Shortage)) }
@@ -89,10 +91,9 @@ func (a *Assigner) Best(s *model.Snapshot) *model.Device {
 
 // policyWarnings names the exclusions that exclude nothing, as a mistyped one does.
 func (a *Assigner) policyWarnings(s *model.Snapshot) (warnings []string) {
-	for _, name := range model.SplitNames(strings.Join(a.config.Policy.Exclude, ",")) {
-		if _, err := s.Resolve(name, model.Visibility{}); err != nil {
-			warnings = append(warnings, text.Escape("the [policy] settings exclude "+name+", which names no single device here"))
-		}
+	_, unknown := pick.Excluded(s, a.config.Policy.Exclude)
+	for _, name := range unknown {
+		warnings = append(warnings, text.Escape("the [policy] settings exclude "+name+", which names no single device here"))
 	}
 	return warnings
 }

@@ -64,7 +64,9 @@ func (a *Assigner) Reserve(ctx context.Context, request Request, terms Terms) (g
 		}
 		return nil
 	}
-	grant, err = q.run(ctx)
+	if grant, err = q.run(ctx); grant.Claim.Parent != "" {
+		grant.Notices = append(grant.Notices, "it was made inside job "+grant.Claim.Parent+", and ends with that job at the latest")
+	}
 	return grant, line, err
 }
 

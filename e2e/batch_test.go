@@ -31,6 +31,7 @@ func TestBatchReadsStdinAndGivesEachLineItsDevices(t *testing.T) {
 	succeeds(t, h.With("SSH_CLIENT=::1 1 22").Shell(`echo 'cuda-job; echo $FROM_CALLER; cat' | gputop batch -n 2 -d 2,3 -`))
 	equal(t, succeeds(t, h.Run("logs")), cards(2, 3)+"\nyes")
 	exits(t, h.Shell("echo true | gputop batch -n 5 -"), 75, "never")
+	exits(t, h.Run("batch", "-"), 2, "no commands")
 	exits(t, h.Run("batch", "missing.txt"), 2, "missing.txt")
 }
 
@@ -85,6 +86,17 @@ func TestASweepsTimeLimitCountsOnlyOthersInItsWay(t *testing.T) {
 	h := gpus(t, 1)
 	file := writeFile(t, h.TempDir()+"/sweep.txt", "sleep 0.5\ntrue\n")
 	succeeds(t, h.As(alice).Run("batch", "--wait=50ms", file))
+	equal(t, len(jobsOf(t, h.As(alice))), 2)
 	succeeds(t, h.As(bob).Run("reserve"))
 	holds(t, exits(t, h.As(alice).Run("batch", "--wait=50ms", file), 75, "51002").Stdout, "2 not started")
+}
+
+func TestCancellingAWaitingLineSparesTheRestOfItsSweep(t *testing.T) {
+	h := gpus(t, 1)
+	sweep := h.Start("batch", writeFile(t, h.Home()+"/sweep.txt", "until test -e go; do sleep 0.05; done\nfalse\ntrue\n"))
+	var jobs []model.JobRecord
+	rig.Eventually(t, "the second line to queue", func() bool { jobs = jobsOf(t, h); return len(jobs) == 2 })
+	succeeds(t, h.Run("cancel", jobs[0].ID))
+	writeFile(t, h.Home()+"/go", "")
+	holds(t, exits(t, sweep.Wait(), 1).Stdout, "2 succeeded, 0 failed, 1 cancelled")
 }

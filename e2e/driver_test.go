@@ -134,3 +134,19 @@ func TestOneHungCardLeavesTheOthersUsable(t *testing.T) {
 	scenario.Faults = []fakedriver.Fault{{Func: "nvmlDeviceGetMemoryInfo", GPU: fakedriver.UUID(1), Hang: true}}
 	equal(t, seen(t, hostWith(t, scenario)), cards(0))
 }
+
+func TestACardTakenDuringTheWaitForAHungOneIsNotGranted(t *testing.T) {
+	scenario := fakedriver.Identical(2)
+	scenario.Faults = []fakedriver.Fault{{Func: "nvmlDeviceGetMemoryInfo", GPU: fakedriver.UUID(0), Hang: true}}
+	h := hostWith(t, scenario)
+	reserve := h.Start("reserve")
+	reserve.WaitForStderr("waiting for")
+	h.Update(func(s *fakedriver.Scenario) { s.GPUs[1].OtherMemory = 60 * fakedriver.GiB })
+	exits(t, reserve.Wait(), 75, "60G in use")
+}
+
+func TestInstancesAreFoundWithoutTheirGreatestNumber(t *testing.T) {
+	scenario := fakedriver.MIGA100()
+	scenario.Missing = []string{"nvmlDeviceGetMaxMigDeviceCount"}
+	equal(t, len(listed(t, hostWith(t, scenario)).Devices), 5)
+}

@@ -58,6 +58,10 @@ func TestAProcessInAJobIsNumberedByTheJobEvenForOthers(t *testing.T) {
 	pid := firstNumber(t, job.Stdout())
 	occupy(h, 2, fakedriver.Process{PID: pid, Memory: fakedriver.GiB})
 	equal(t, listed(t, h.As(bob)).Processes[0].LogicalIndex, model.Known(1))
+	// It may have been given a mask of just that card, until it is seen on both.
+	equal(t, listed(t, h.As(bob)).Processes[0].LogicalIndexCertain, false)
+	occupy(h, 3, fakedriver.Process{PID: pid, Memory: fakedriver.GiB})
+	equal(t, listed(t, h.As(bob)).Processes[0].LogicalIndexCertain, true)
 	equal(t, which(t, h.As(bob), "cuda:0", "--pid", strconv.Itoa(pid))[0].ID, "3")
 
 	occupy(h, 0, fakedriver.Process{PID: pid, Memory: 40 * fakedriver.GiB})

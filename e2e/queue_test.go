@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"testing"
 
+	"gputop/internal/fakedriver"
 	"gputop/internal/rig"
 	"gputop/model"
 )
@@ -56,7 +57,7 @@ func TestAReservationThatAWaiterCountsOnCannotBeRenewed(t *testing.T) {
 func TestAWaiterThatEndsLeavesNothingBehind(t *testing.T) {
 	h := gpus(t, 2)
 	holder(h)
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL} {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGKILL} {
 		waiting := h.Start("reserve", "-n", "2", "--wait")
 		waiting.WaitForStderr("place 1")
 		waiting.Signal(signal)
@@ -102,4 +103,53 @@ func TestADetachedJobWaitsAndCanBeCancelled(t *testing.T) {
 	succeeds(t, running.Finish())
 	equal(t, succeeds(t, follow.Wait()), cards(0))
 	equal(t, awaitJob(t, h, cancelled, model.JobCancelled).Started.IsKnown(), false)
+}
+
+func TestAJobThatTheDriverStillListsDoesNotLetItsOwnerJumpTheQueue(t *testing.T) {
+	h := gpus(t, 1)
+	for range 3 {
+		job, command := startScript(t, h.As(alice), "echo $$; exec cat")
+		occupy(h, 0, fakedriver.Process{PID: command.PID, Memory: 10 * fakedriver.GiB})
+		first, second := waiter(h.As(bob), 1), waiter(h.As(alice), 2)
+		changeFirstCard(h, func(g *fakedriver.GPU) { g.Processes = nil })
+		succeeds(t, job.Finish())
+		rig.Eventually(t, "the next job", func() bool { return first.Stdout()+second.Stdout() != "" })
+		equal(t, second.Stdout(), "")
+		succeeds(t, first.Finish())
+		succeeds(t, second.Finish())
+	}
+}
+
+func TestAReservationMadeInsideAJobEndsWithIt(t *testing.T) {
+	h := gpus(t, 1)
+	job := h.As(alice).Start("run", "--", "sh", "-c", "gputop reserve --for 2d; exec cat")
+	job.WaitForStderr("ends with that job")
+	next := waiter(h.As(bob), 1)
+	succeeds(t, job.Finish())
+	next.WaitForStdout(cards(0))
+}
+
+func TestDevicesAreHeldBackForAWaiterThatWillAdoptOne(t *testing.T) {
+	h := gpus(t, 3)
+	occupy(h, 0, fakedriver.Process{PID: h.As(alice).Sleeper("notebook").PID(), Memory: fakedriver.GiB})
+	holder(h.As(bob), "-d", "1")
+	waiter(h.As(alice), 1, "-d", "all")
+	exits(t, h.As(bob).Run("run", "--", "true"), 75, "GPU 2: held back")
+}
+
+func TestAWaiterOutlastsAPassingFaultAndAHeldLock(t *testing.T) {
+	h := gpus(t, 1)
+	running, next := holder(h), waiter(h, 1)
+	const listing = "nvmlDeviceGetComputeRunningProcesses"
+	h.Update(func(s *fakedriver.Scenario) { s.Faults = []fakedriver.Fault{{Func: listing, Code: fakedriver.Timeout}} })
+	before := h.Calls().Of(listing)
+	rig.Eventually(t, "two failed readings", func() bool { return next.Exited() || h.Calls().Of(listing) > before+1 })
+	h.Update(func(s *fakedriver.Scenario) { s.Faults = nil })
+
+	locker := h.StartShell(`exec flock $GPUTOP_STATE_DIR sh -c 'echo locked; exec cat'`)
+	locker.WaitForStdout("locked")
+	succeeds(t, running.Finish())
+	next.WaitForStderr("has been locked")
+	locker.Finish()
+	next.WaitForStdout(cards(0))
 }

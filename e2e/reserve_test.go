@@ -138,6 +138,9 @@ func TestPolicyExcludesAndCaps(t *testing.T) {
 	h := gpus(t, 3)
 	writeSettings(t, h, "[policy]\nexclude = [1, \"GPU-nothing\"]\nmax_reservation = \"2h\"\n")
 	exits(t, h.Run("reserve", "-d", "1"), 75, "excluded", "GPU-nothing")
+	exits(t, h.Run("reserve", "-n", "3"), 75, "GPU 1: excluded")
+	equal(t, states(t, h), "0:free 1:unavailable 2:free")
+	holds(t, succeeds(t, h.Run("doctor")), "GPU 1 is unavailable: excluded")
 	exits(t, h.With("GPUTOP_MAX_RESERVATION=9d").Run("reserve", "--for", "3h"), 2, "at most 2h")
 	exits(t, h.Run("reserve", "-n", "2"), 0, "GPU 0 and 2", "in 2h")
 }
@@ -171,19 +174,22 @@ func TestGoodPicks(t *testing.T) {
 	}
 }
 
-func TestSharesCountPromisedMemory(t *testing.T) {
-	h := gpus(t, 1)
-	first := holder(h.As(alice), "--mem", "30G")
-	holder(h.As(bob), "--mem", "30G")
-	exits(t, h.As(carol).Run("run", "--mem", "30G", "--", "true"), 75, "room for only 19G")
-	exits(t, h.As(carol).Run("run", "--", "true"), 75)
-	exits(t, h.As(carol).Run("run", "--mem", "100G", "--wait", "--", "true"), 75, "never")
-	equal(t, seen(t, h.As(carol), "--mem", "19G"), cards(0))
-	succeeds(t, first.Finish())
-	equal(t, seen(t, h.As(carol), "--mem", "49G"), cards(0))
+func TestANameAloneDoesNotExcuseAProcess(t *testing.T) {
+	h := gpus(t, 4)
+	spread(h, program(t, h, "code"), fakedriver.Compute, 500)
+	spread(h, program(t, h, "chrome"), fakedriver.Graphics, 0, 70000, 1500)
+	spread(h, program(t, h, "nvidia-cuda-mps-server"), fakedriver.Compute, 0, 0, 30, 70000)
+	equal(t, states(t, h), "0:busy 1:busy 2:free 3:busy")
 }
 
-func TestSharesPackOntoOneDevice(t *testing.T) {
-	h := gpus(t, 3)
-	equal(t, holder(h, "--mem", "10G").Stdout(), holder(h, "--mem", "10G").Stdout())
+func TestComputeInstancesStayWithOneUserAcrossContainers(t *testing.T) {
+	scenario := fakedriver.MIGH100()
+	instances := scenario.GPUs[0].Instances
+	instances[3].GI, instances[3].CI = instances[2].GI, 1
+	h := hostWith(t, scenario)
+	holder(h.As(alice), "-d", "0:2")
+	view := scenario.Container(0)
+	view.GPUs[0].Instances = view.GPUs[0].Instances[3:]
+	exits(t, h.View(view).As(bob).Run("reserve"), 75, "shares memory")
+	succeeds(t, h.View(view).As(alice).Run("reserve"))
 }

@@ -67,6 +67,45 @@ func TestRunKeepsTheTerminalAndJobControl(t *testing.T) {
 	})
 }
 
+// timeout starts a process group, which it would already lead if it were typed alone.
+func TestACommandThatLeadsItsOwnGroupKeepsTheTerminal(t *testing.T) {
+	for name, pipe := range map[string]string{"alone": "", "in a pipeline": " | cat"} {
+		t.Run(name, func(t *testing.T) {
+			h := gpus(t, 1)
+			term := h.TerminalShell(200, 30)
+			const inForeground = `until set -- $(cat /proc/self/stat); test $5 = $8; do sleep 0.01; done`
+			term.Type(`gputop run -- timeout 600 sh -c '` + inForeground + `; echo on-$((1+1)); while read line; do echo "got-$line"; done'` + pipe + rig.Enter)
+			term.WaitFor("on-2")
+			term.Type("one\n")
+			term.WaitFor("got-one")
+			term.Type(rig.CtrlZ)
+			term.WaitFor("Stopped")
+			term.Type("fg" + rig.Enter + "two\n")
+			term.WaitFor("got-two")
+			term.Type(rig.CtrlC)
+			awaitStates(t, h, "0:free")
+			term.Type("echo back-$((1+2))\n")
+			term.WaitFor("back-3")
+		})
+	}
+}
+
+func TestAGroupThatWasStoppedGoesOnWhicheverPartIsContinued(t *testing.T) {
+	h := gpus(t, 1)
+	for _, continueCommand := range []bool{false, true} {
+		job, command := startScript(t, h, "echo $$; exec cat")
+		job.SignalGroup(syscall.SIGSTOP)
+		for _, pid := range []int{job.PID(), command.PID} {
+			rig.Eventually(t, "the stop", func() bool { stat, _ := proc.Host.Stat(pid); return stat.Stopped() })
+		}
+		check(t, syscall.Kill(map[bool]int{false: job.PID(), true: command.PID}[continueCommand], syscall.SIGCONT))
+		job.Send("awake\n")
+		job.WaitForStdout("awake")
+		job.Signal(syscall.SIGTERM)
+		equal(t, job.Wait().Signal, syscall.SIGTERM)
+	}
+}
+
 // startScript runs a job whose script prints a PID first, and returns that process.
 func startScript(t *testing.T, h *rig.Host, script string) (*rig.Proc, proc.Stat) {
 	t.Helper()
@@ -130,6 +169,7 @@ func TestARequestInsideAJobDividesItsDevices(t *testing.T) {
 	r := h.Run("run", "-d", "2,3", "--", "sh", "-c", `echo $GPUTOP_UUIDS; gputop run -- gputop run -- cuda-job; gputop run -n 3 -- true || gputop run -d 1 -- true`)
 	exits(t, r, 75, "GPU 1 is outside job")
 	equal(t, r.Stdout, strings.ReplaceAll(cards(2, 3), "\n", ",")+"\n"+cards(2)+"\n")
+	equal(t, seen(t, h, "-d", "2,3", "env", "CUDA_VISIBLE_DEVICES=3", "gputop", "run"), cards(3))
 }
 
 func TestADeviceGetsTimeToClearAfterItsJob(t *testing.T) {

@@ -33,8 +33,10 @@ type Claim struct {
 	Program string `json:"program,omitempty"`
 	// Share is the memory promised on each device. It is 0 for whole devices.
 	Share uint64 `json:"share_bytes,omitempty"`
-	// Parent is the job whose devices this claim divides.
+	// Parent is the job whose devices this claim divides. A reservation ends with it.
 	Parent string `json:"parent,omitempty"`
+	// GPUInstances has each MIG device's GPUInstanceKey, for a container that sees only the device beside it.
+	GPUInstances map[string]string `json:"gpu_instances,omitempty"`
 	// Yours is set on the caller's own claims.
 	Yours bool `json:"yours"`
 	// Wait is set on claims of the Waiting kind.
@@ -59,6 +61,8 @@ type Wait struct {
 	Pool []string `json:"pool"`
 	// For is the kind of claim that the waiter will make.
 	For ClaimKind `json:"for"`
+	// Force is set when busy devices would do.
+	Force bool `json:"force,omitempty"`
 	// Stopped is set while the waiter is suspended.
 	Stopped bool `json:"stopped,omitempty"`
 }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"encoding/json"
+	"strconv"
 	"strings"
 )
 
@@ -174,6 +175,14 @@ func (d *Device) Model() string {
 func (d *Device) SharesMemoryWith(other *Device) bool {
 	return d.Instance != nil && other.Instance != nil && d.ID != other.ID && d.Index == other.Index &&
 		d.Instance.GPUInstance.IsKnown() && d.Instance.GPUInstance == other.Instance.GPUInstance
+}
+
+// GPUInstanceKey names the GPU instance whose memory a MIG device uses. It is empty when not known.
+func (d *Device) GPUInstanceKey() string {
+	if d.Instance == nil || d.Instance.ParentUUID == "" || !d.Instance.GPUInstance.known {
+		return ""
+	}
+	return d.Instance.ParentUUID + "/" + strconv.Itoa(d.Instance.GPUInstance.value)
 }
 
 // MarshalJSON writes names that are not known as null.

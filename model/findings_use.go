@@ -65,5 +65,9 @@ func findHidden(s *Snapshot, u *usage) []Finding {
 	}
 	finding := findingOn(d, FindingHidden, Proven, text.Size(hidden)+" is in use that no visible process explains", remedy)
 	finding.Wasted = hidden
+	// Where the driver does not set its own reservation apart, that may be all it is.
+	if d.Vendor == NVIDIA && !d.MemoryReserved.known && hidden <= largestBareContext {
+		finding.Certainty = Likely
+	}
 	return []Finding{finding}
 }

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +21,8 @@ type Asker struct {
 	Share uint64
 	// Waiter is the ID of the asker's place in the queue, if it has one.
 	Waiter string
+	// BesideOwnJobs lets a reservation lie around the asker's running jobs.
+	BesideOwnJobs bool
 }
 
 // Verdict is whether an asker may have a device.
@@ -73,6 +76,9 @@ func (l *Ledger) Access(d *Device, asker Asker) Access {
 	if d.MIGEnabled {
 		return Access{Verdict: Unusable, Reason: "MIG is on, so only its instances can be used"}
 	}
+	if job := l.snapshot.Claim(asker.Job); job != nil && job.Share > 0 && asker.Owns(job) && job.Holds(d) {
+		return l.divideShare(u, job, asker)
+	}
 	beneath := l.enclosing(asker)
 	entitled := slices.ContainsFunc(u.claims, func(c *Claim) bool { return beneath(c) && c.Share == 0 })
 	if blockers := u.blockers(asker, beneath); len(blockers) > 0 {
@@ -87,10 +93,43 @@ func (l *Ledger) Access(d *Device, asker Asker) Access {
 		access = l.shareAccess(u, asker, beneath)
 	}
 	// Whatever the holder runs on its own device is the holder's business.
-	if inside && access.Verdict == Open || entitled && asker.Share == 0 && access.Verdict != Clearing {
+	if inside && access.Verdict == Open && (entitled || u.unspent(asker) >= asker.Share) || entitled && asker.Share == 0 && access.Verdict != Clearing {
 		return Access{Verdict: Granted, Reason: access.Reason}
 	}
 	return access
+}
+
+// divideShare serves a request made inside a job that has only a share, which its claims must fit into together.
+func (l *Ledger) divideShare(u *usage, job *Claim, asker Asker) Access {
+	wanted := cmp.Or(asker.Share, job.Share)
+	if wanted > job.Share {
+		return Access{Verdict: Unusable, Reason: "job " + text.Escape(job.ID) + " has only " + text.Size(job.Share) + " of it"}
+	}
+	var parts []*Claim
+	for _, claim := range u.claims {
+		if claim.Parent == job.ID && asker.Owns(claim) && (claim.Kind == Job || asker.For != Job) {
+			parts, wanted = append(parts, claim), wanted+claim.Share
+		}
+	}
+	if wanted > job.Share {
+		return l.blockedBy(u, parts)
+	}
+	return Access{Verdict: Granted}
+}
+
+// unspent is how much of the asker's reserved shares its jobs have not taken.
+func (u *usage) unspent(asker Asker) uint64 {
+	var reserved, spent uint64
+	for _, claim := range u.claims {
+		switch {
+		case !asker.Owns(claim) || claim.Parent != "":
+		case claim.Kind == Reservation:
+			reserved += claim.Share
+		default:
+			spent += claim.Share
+		}
+	}
+	return reserved - min(spent, reserved)
 }
 
 // enclosing picks out the claims that the asker's new claim would lie inside.
@@ -102,7 +141,7 @@ func (l *Ledger) enclosing(asker Asker) func(*Claim) bool {
 	}
 	return func(c *Claim) bool {
 		if c.Kind != Reservation || !asker.Owns(c) {
-			return slices.Contains(jobs, c)
+			return slices.Contains(jobs, c) || asker.BesideOwnJobs && asker.Owns(c)
 		}
 		// depth counts the asker's enclosing jobs that lie inside the reservation.
 		depth := len(jobs)
@@ -122,11 +161,13 @@ func (u *usage) blockers(asker Asker, beneath func(*Claim) bool) []*Claim {
 			blockers = append(blockers, claim)
 		}
 	}
+	beside := slices.Clone(u.unseen)
 	for _, sibling := range u.siblings {
-		for _, claim := range sibling.claims {
-			if !asker.Owns(claim) && !slices.Contains(blockers, claim) {
-				blockers = append(blockers, claim)
-			}
+		beside = append(beside, sibling.claims...)
+	}
+	for _, claim := range beside {
+		if !asker.Owns(claim) && !slices.Contains(blockers, claim) {
+			blockers = append(blockers, claim)
 		}
 	}
 	return blockers
@@ -147,7 +188,7 @@ func (l *Ledger) blockedBy(u *usage, blockers []*Claim) Access {
 // willEnd reports whether the device will come free without anyone's doing.
 func (l *Ledger) willEnd(u *usage, blockers []*Claim) bool {
 	for _, claim := range blockers {
-		if claim.Kind != Job && !l.isEndingSoon(claim) {
+		if claim.Kind != Job && claim.Parent == "" && !l.isEndingSoon(claim) {
 			return false
 		}
 	}
@@ -175,6 +216,9 @@ func (u *usage) occupancy(asker Asker) Access {
 	case u.clearing():
 		return Access{Verdict: Clearing, Reason: "clearing after job " + text.Escape(u.ended[0].ID), willEnd: true}
 	case u.usedOnlyBy(asker.UID):
+		if _, complete := u.explained(); !complete {
+			reason += "; the driver does not say whether all the memory in use is theirs"
+		}
 		return Access{Verdict: Adoptable, Reason: reason}
 	}
 	return Access{Verdict: Occupied, Reason: reason}

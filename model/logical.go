@@ -44,6 +44,7 @@ func (f *footprint) setLogicalIndices(s *Snapshot, known startingViews) {
 	if err == nil {
 		err = f.contradicts(seen, f.rows[0])
 	}
+	seen.Certain = f.confirms(seen, f.rows[0])
 	if f.known = err == nil; f.known {
 		f.seen = seen
 	}
@@ -111,7 +112,19 @@ func (s *Snapshot) SeenBy(p Process) (Visibility, error) {
 	if err = cmp.Or(err, f.contradicts(seen, &p)); err != nil {
 		return Visibility{}, err
 	}
+	seen.Certain = f.confirms(seen, &p)
 	return seen, nil
+}
+
+// confirms reports whether the numbering is more than a guess. One taken from a job may not
+// be: a launcher inside it can give a process a narrower mask, as DeepSpeed and Ray do.
+func (f *footprint) confirms(seen Visibility, p *Process) bool {
+	if p.Setting != nil || len(seen.Devices) < 2 {
+		return seen.Certain
+	}
+	return seen.Certain && !slices.ContainsFunc(seen.Devices, func(d *Device) bool {
+		return !slices.ContainsFunc(f.rows, func(row *Process) bool { return row.Device == d.ID && row.Computes() })
+	})
 }
 
 // contradicts says why the process cannot be going by the numbering that it started with.

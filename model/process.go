@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"gputop/internal/text"
 )
 
 // ProcessType is the kind of context a process has on a device.
@@ -138,10 +140,14 @@ func (p *Process) Who() string {
 }
 
 // The kernel cuts program names at 15 bytes.
-const mpsServerProgram = "nvidia-cuda-mps"
+const (
+	mpsServerProgram = "nvidia-cuda-mps"
+	// It encodes video through a compute context.
+	remoteDesktopProgram = "gnome-remote-de"
+)
 
 var desktopPrograms = []string{
-	"X", "Xorg", "Xorg.bin", "Xwayland", "Xvnc", "gnome-shell", "mutter", "mutter-x11-fram", "gnome-remote-de",
+	"X", "Xorg", "Xorg.bin", "Xwayland", "Xvnc", "gnome-shell", "mutter", "mutter-x11-fram", remoteDesktopProgram,
 	"kwin", "kwin_x11", "kwin_wayland", "plasmashell", "sddm-greeter", "cinnamon", "xfwm4", "compiz", "picom",
 	"sway", "weston", "Hyprland", "xdg-desktop-por", "nautilus", "firefox", "firefox-bin", "chrome", "chromium", "code",
 }
@@ -149,7 +155,12 @@ var desktopPrograms = []string{
 func (p *Process) isMPSServer() bool { return p.Program == mpsServerProgram }
 
 // IsDesktop reports whether the process is part of a desktop session.
-func (p *Process) IsDesktop() bool { return slices.Contains(desktopPrograms, p.Program) }
+// Anything can bear such a name, so it must also draw, and be of a desktop's size.
+func (p *Process) IsDesktop() bool {
+	const largestDesktopProgram = 4 * text.GiB
+	draws := p.Type == Graphics || p.Type == ComputeGraphics || p.Program == remoteDesktopProgram
+	return draws && p.Memory.Or(0) <= largestDesktopProgram && slices.Contains(desktopPrograms, p.Program)
+}
 
 // isBackground reports a process that sits on cards without working on them.
 func (p *Process) isBackground() bool { return p.isMPSServer() || p.IsDesktop() }

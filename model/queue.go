@@ -32,7 +32,7 @@ func (l *Ledger) holdBackFor(waiter *Claim) {
 		Caller: Caller{UID: waiter.UID, Origin: waiter.Origin, Job: waiter.Parent},
 		For:    waiter.Wait.For, Share: waiter.Share,
 	}
-	var own, ready, ending []*Device
+	var own, ready, busy, ending []*Device
 	for _, key := range waiter.Wait.Pool {
 		d := l.snapshot.DeviceByKey(key)
 		if d == nil {
@@ -45,8 +45,11 @@ func (l *Ledger) holdBackFor(waiter *Claim) {
 			ready = append(ready, d)
 		case access.willEnd:
 			ending = append(ending, d)
+		case access.Verdict == Adoptable, access.Verdict == Occupied && waiter.Wait.Force:
+			busy = append(busy, d)
 		}
 	}
+	ready = append(ready, busy...)
 	// Holding devices back helps only if the rest of the request will come free.
 	wanted := slices.Concat(own, ready, ending)
 	if waiter.Wait.Count < 1 || len(wanted) < waiter.Wait.Count {
@@ -60,7 +63,9 @@ func (l *Ledger) holdBackFor(waiter *Claim) {
 	}
 	if len(own)+len(ready) < waiter.Wait.Count {
 		for _, d := range ending {
-			l.countedOn[d.ID] = cmp.Or(l.countedOn[d.ID], waiter)
+			if slices.ContainsFunc(l.ClaimsOn(d), func(c *Claim) bool { return !asker.Owns(c) }) {
+				l.countedOn[d.ID] = cmp.Or(l.countedOn[d.ID], waiter)
+			}
 		}
 	}
 }

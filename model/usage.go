@@ -24,6 +24,8 @@ type usage struct {
 	ended  []*Claim
 	// siblings are the other compute instances of the same GPU instance.
 	siblings []*usage
+	// unseen are the claims on such instances that cannot be seen from here.
+	unseen []*Claim
 }
 
 func gatherUsage(s *Snapshot) map[string]*usage {
@@ -50,12 +52,26 @@ func gatherUsage(s *Snapshot) map[string]*usage {
 	for i := range s.Claims {
 		if claim := &s.Claims[i]; claim.Kind != Waiting {
 			forEachClaimed(s, byKey, claim, func(u *usage) { u.claims = append(u.claims, claim) })
+			noteUnseen(all, byKey, claim)
 		}
 	}
 	for i := range s.Ended {
 		forEachClaimed(s, byKey, &s.Ended[i], func(u *usage) { u.ended = append(u.ended, &s.Ended[i]) })
 	}
 	return byID
+}
+
+func noteUnseen(all []usage, byKey map[string]*usage, claim *Claim) {
+	for key, gpuInstance := range claim.GPUInstances {
+		if byKey[key] != nil || gpuInstance == "" || !slices.Contains(claim.Devices, key) {
+			continue
+		}
+		for i := range all {
+			if all[i].device.GPUInstanceKey() == gpuInstance {
+				all[i].unseen = append(all[i].unseen, claim)
+			}
+		}
+	}
 }
 
 // forEachClaimed visits a claim's devices. A card that was cut up after it was
@@ -119,7 +135,8 @@ func (u *usage) workers() []*Process {
 	var graphicsMemory uint64
 	for _, p := range u.processes {
 		switch {
-		case p.isBackground():
+		// An MPS server that holds more than its own context holds it for clients that are not listed.
+		case p.IsDesktop(), p.isMPSServer() && p.Memory.Or(0) <= largestBareContext:
 		case p.Computes():
 			computing = append(computing, p)
 		default:
@@ -223,13 +240,13 @@ func (u *usage) room(asker Asker, ignored func(*Claim) bool) uint64 {
 	accounts := map[owner]account{}
 	for _, part := range append([]*usage{u}, u.siblings...) {
 		for _, claim := range part.claims {
-			if ignored(claim) {
+			if ignored(claim) || part.outermost(claim.ID) != claim.ID {
 				continue
 			}
 			who := owner{claim.UID, claim.Origin}
 			a := accounts[who]
 			if claim.Kind == Job {
-				used := part.memoryOf(func(p *Process) bool { return p.Job == claim.ID })
+				used := part.memoryOf(func(p *Process) bool { return part.outermost(p.Job) == claim.ID })
 				a.spent, a.used = a.spent+max(claim.Share, used), a.used+used
 			} else {
 				if a.reserved == 0 {
@@ -251,6 +268,20 @@ func (u *usage) room(asker Asker, ignored func(*Claim) bool) uint64 {
 		taken += max(a.reserved, a.spent) - a.used
 	}
 	return d.MemoryTotal.Or(0) - min(taken, d.MemoryTotal.Or(0))
+}
+
+// outermost follows a claim to the share that it divides, if it divides one.
+func (u *usage) outermost(id string) string {
+	for range u.claims {
+		inner := slices.IndexFunc(u.claims, func(c *Claim) bool { return c.ID == id })
+		if inner < 0 || !slices.ContainsFunc(u.claims, func(c *Claim) bool {
+			return c.ID == u.claims[inner].Parent && c.UID == u.claims[inner].UID && c.Share > 0
+		}) {
+			break
+		}
+		id = u.claims[inner].Parent
+	}
+	return id
 }
 
 func (u *usage) memoryOf(belongs func(*Process) bool) (bytes uint64) {

@@ -13,6 +13,8 @@ const (
 	warmPatience = 8200 * time.Millisecond
 	// Without persistence mode, starting the driver and opening a card take seconds.
 	coldPatience = 30 * time.Second
+	// The other cards get this long when one has been hung since an earlier reading.
+	leastPatience = 500 * time.Millisecond
 	// A wait this long is explained to the user.
 	quietWait = 2 * time.Second
 	readStep  = 50 * time.Millisecond

@@ -248,7 +248,7 @@ func (p *Probe) Read(ctx context.Context, want Want, onWait func(what string)) (
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.start(want.ofSource(true))
-	told := onWait == nil
+	told, began := onWait == nil, time.Now()
 	for {
 		reading, warnings, err := p.collect(readStep)
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
@@ -256,7 +256,7 @@ func (p *Probe) Read(ctx context.Context, want Want, onWait func(what string)) (
 		}
 		if pending := reading.Pending; pending != nil {
 			waited := time.Since(pending.Since)
-			if waited < patienceFor(pending) {
+			if waited < patienceFor(pending) || time.Since(began) < leastPatience {
 				if !told && waited > quietWait {
 					told = true
 					onWait("waiting for " + pending.What)

@@ -62,8 +62,7 @@ func (a *app) batch(ctx context.Context, run *sweep.Sweep, array *sweep.Array, p
 		return withStatus(statusUsage, err)
 	}
 	if len(file.Lines) == 0 {
-		a.warn("there are no commands in " + path)
-		return nil
+		return usagef("there are no commands in %s", path)
 	}
 	if run.Journal, err = sweep.OpenJournal(a.settings.Private("sweeps"), file, resume); err != nil {
 		return err

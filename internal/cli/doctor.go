@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -56,7 +57,14 @@ func problemsFound(count int) string {
 }
 
 func verdictOn(s *model.Snapshot) string {
-	return problemsFound(len(s.Findings)) + " on " + text.Count(len(s.Devices), "device") + ".\n"
+	verdict := problemsFound(len(s.Findings)) + " on " + text.Count(len(s.Devices), "device") + ".\n"
+	for i := range s.Devices {
+		d := &s.Devices[i]
+		if d.State == model.StateUnavailable && !slices.ContainsFunc(s.Findings, func(f model.Finding) bool { return f.Device == d.ID }) {
+			verdict += text.Escape(d.Label()+" is unavailable: "+d.StateReason) + "\n"
+		}
+	}
+	return verdict
 }
 
 func printDiagnosis(s *model.Snapshot, asJSON bool) error {

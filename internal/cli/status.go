@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"gputop/assign"
+	"gputop/internal/sweep"
 	"gputop/probe"
 )
 
@@ -56,7 +57,7 @@ func finish(err error) int {
 	switch {
 	case assign.IsUsage(err):
 		return statusUsage
-	case assign.IsShortage(err):
+	case assign.IsShortage(err), errors.Is(err, sweep.ErrNoDevices):
 		return statusShortage
 	case errors.Is(err, probe.ErrNoDriver):
 		return statusNoDriver
@@ -72,7 +73,7 @@ func killedBy(received os.Signal) error {
 // catchStops catches the signals that ask a command to end, except those that nohup or a shell has set aside.
 func catchStops() chan os.Signal {
 	stops := make(chan os.Signal, 2)
-	for _, stop := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+	for _, stop := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
 		if !signal.Ignored(stop) {
 			signal.Notify(stops, stop)
 		}

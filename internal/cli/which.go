@@ -100,7 +100,7 @@ func (a *app) printNames(s *model.Snapshot, names string, seen model.Visibility,
 		devices = append(devices, device)
 	}
 	if guessed {
-		a.warn("the CUDA indices are a guess: the runtime could not be asked how it numbers these cards")
+		a.warn("the CUDA indices are a guess: the order of these cards, or the mask in force, could not be confirmed")
 	}
 	if s.Partial != "" {
 		a.warn("partial view, " + s.Partial)

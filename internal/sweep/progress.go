@@ -104,6 +104,11 @@ func (p *Progress) Submitted(count int, job string) {
 	p.update(p.out, "submitted "+text.Count(count, "line")+" as Slurm job "+job, nil)
 }
 
+// Withdrawn reports a line that was cancelled in the queue.
+func (p *Progress) Withdrawn(line Line) {
+	p.update(p.out, fmt.Sprintf("line %d was cancelled while it waited", line.Number), func() { p.cancelled++ })
+}
+
 // Started reports a line whose job runs.
 func (p *Progress) Started(r Result) {
 	p.update(p.out, fmt.Sprintf("line %d started on %s as job %s: %s", r.Line.Number, r.Where, r.Job, text.Shorten(r.Line.Command, 200)),

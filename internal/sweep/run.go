@@ -27,6 +27,7 @@ type Sweep struct {
 	mutex     sync.Mutex
 	running   map[string]bool
 	lastEnded time.Time
+	inTheWay  string
 	ended     chan struct{}
 	warned    sync.Map
 }
@@ -38,6 +39,9 @@ func (s *Sweep) Run(ctx context.Context, lines []Line) error {
 	s.Assigner.Notify = func(message string) {
 		if strings.HasPrefix(message, "waiting,") {
 			s.Progress.Waiting(message)
+			s.mutex.Lock()
+			_, s.inTheWay, _ = strings.Cut(message, "\n")
+			s.mutex.Unlock()
 		} else {
 			s.warnOnce(message)
 		}
@@ -120,7 +124,10 @@ func (s *Sweep) awaitRecord(job string) (assign.Exit, error) {
 
 func (s *Sweep) start(ctx context.Context, line Line) error {
 	job, err := s.claim(ctx, line)
-	if err != nil {
+	if errors.Is(err, assign.ErrCancelled) {
+		s.Progress.Withdrawn(line)
+		return nil
+	} else if err != nil {
 		return err
 	}
 	for _, notice := range job.Notices {
@@ -136,19 +143,34 @@ func (s *Sweep) start(ctx context.Context, line Line) error {
 	return nil
 }
 
+// ErrNoDevices ends a sweep that has had no job running for as long as it was to wait.
+var ErrNoDevices = errors.New("not enough free devices")
+
 func (s *Sweep) claim(ctx context.Context, line Line) (*assign.Job, error) {
-	for ctx.Err() == nil {
-		asked := time.Now()
-		job, err := s.Assigner.Claim(ctx, s.Request, assign.Command{Args: assign.ShellArgs(line.Command), Fence: s.Fence})
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	request := s.Request
+	if request.Timeout > 0 {
+		go s.limitIdleWait(ctx, giveUp)
+		request.Timeout = 0
+	}
+	return s.Assigner.Claim(ctx, request, assign.Command{Args: assign.ShellArgs(line.Command), Fence: s.Fence})
+}
+
+func (s *Sweep) limitIdleWait(ctx context.Context, giveUp context.CancelCauseFunc) {
+	for asked := time.Now(); ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
 		s.mutex.Lock()
-		inOwnWay := len(s.running) > 0 || s.lastEnded.After(asked)
+		// Just after one of the sweep's jobs has ended, the line may be about to get its devices.
+		idle := len(s.running) == 0 && time.Since(asked) >= s.Request.Timeout && time.Since(s.lastEnded) >= max(s.Request.Timeout, 5*time.Second)
+		inTheWay := s.inTheWay
 		s.mutex.Unlock()
-		timedOut := assign.IsShortage(err) && s.Request.Timeout > 0 && time.Since(asked) >= s.Request.Timeout
-		if !timedOut || !inOwnWay {
-			return job, err
+		if idle && inTheWay != "" {
+			giveUp(fmt.Errorf("%w: gave up after %s\n%s", ErrNoDevices, text.Duration(s.Request.Timeout), inTheWay))
 		}
 	}
-	return nil, context.Cause(ctx)
 }
 
 func (s *Sweep) follow(result Result, wait func() (assign.Exit, error)) {

@@ -75,3 +75,7 @@ void gputop_act_by_default(int number) {
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (swapped) sigaction(number, &handled, NULL);
 }
+
+void gputop_ignore(int number, struct sigaction *before) {
+	sigaction(number, &(struct sigaction){.sa_handler = SIG_IGN}, before);
+}

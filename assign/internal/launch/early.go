@@ -32,6 +32,13 @@ func inheritedDescriptors() []int {
 
 func actByDefault(signal syscall.Signal) { C.gputop_act_by_default(C.int(signal)) }
 
+func whileIgnoring(signal syscall.Signal, act func()) {
+	var handled C.struct_sigaction
+	C.gputop_ignore(C.int(signal), &handled)
+	act()
+	C.sigaction(C.int(signal), &handled, nil)
+}
+
 // descriptorTable lays out a child's descriptors. Those it is to inherit keep
 // their numbers, and gputop's own go in the gaps.
 type descriptorTable []uintptr

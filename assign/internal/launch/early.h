@@ -10,3 +10,4 @@ extern int gputop_inherited_count;
 void gputop_act_by_default(int number);
 _Noreturn void gputop_gate(char **arguments, char **environment);
 _Noreturn void gputop_witness(void);
+void gputop_ignore(int number, struct sigaction *before);

@@ -11,6 +11,7 @@ import (
 	"gputop/assign/internal/store"
 	"gputop/internal/proc"
 	"gputop/internal/stage"
+	"gputop/model"
 )
 
 var stopSignals = []os.Signal{unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU}
@@ -31,7 +32,7 @@ func Foreground(spec Spec, hold *store.Hold) (syscall.WaitStatus, error) {
 	received := make(chan os.Signal, 32)
 	signal.Notify(received, forwardedSignals()...)
 	defer signal.Stop(received)
-	w := startWitness()
+	w := startWitness(0)
 	defer w.close()
 
 	job, err := Start(spec, hold)
@@ -50,21 +51,43 @@ func Foreground(spec Spec, hold *store.Hold) (syscall.WaitStatus, error) {
 		changes <- change{status, err}
 	}
 	go awaitChange()
+	moved := watchGroup(job.Command.PID)
+	defer moved.close()
 	for {
 		select {
+		case <-moved.look.C:
+			moved.check()
 		case s := <-received:
-			if number := s.(syscall.Signal); !w.alsoGot(number) {
-				_ = proc.Signal(job.Command, number) // A command that has just ended is reported next.
-			}
+			moved.check()
+			forward(s.(syscall.Signal), job.Command, w, moved)
 		case c := <-changes:
 			if c.err != nil || !c.status.Stopped() {
 				return c.status, c.err
 			}
-			if stat, err := proc.Host.Stat(job.Command.PID); err == nil && stat.Stopped() {
+			// If the whole group was stopped, this process has been continued since, and passes that on next.
+			if isStopped(job.Command.PID) && !w.wake() {
+				moved.stopPeers(c.status.StopSignal())
 				actByDefault(c.status.StopSignal())
 			}
 			go awaitChange()
 		}
+	}
+}
+
+// forward ignores failures: a command that has just ended is reported next.
+func forward(number syscall.Signal, command model.ProcessID, w witness, moved *ownGroup) {
+	switch {
+	case number == unix.SIGCONT && moved.exists():
+		moved.resume()
+	case number == unix.SIGCONT:
+		// A command that runs has had its own, and this one may be the supervisor's echo of it.
+		if w.wake(); isStopped(command.PID) {
+			_ = proc.Signal(command, number)
+		}
+	case !w.alsoGot(number):
+		_ = proc.Signal(command, number)
+	case moved.exists():
+		moved.pass(number)
 	}
 }
 
@@ -96,7 +119,8 @@ type witness struct {
 	pid     int
 }
 
-func startWitness() witness {
+// startWitness starts one in a process group, or in the caller's for 0.
+func startWitness(group int) witness {
 	control, theirs, err := socketPair()
 	if err != nil {
 		return witness{}
@@ -104,6 +128,7 @@ func startWitness() witness {
 	SealDescriptors()
 	pid, err := syscall.ForkExec(stage.Executable, stage.Args("witness"), &syscall.ProcAttr{
 		Env: os.Environ(), Files: []uintptr{theirs.Fd(), closedDescriptor, closedDescriptor},
+		Sys: &syscall.SysProcAttr{Setpgid: group != 0, Pgid: group},
 	})
 	theirs.Close()
 	if err != nil {
@@ -115,7 +140,18 @@ func startWitness() witness {
 	return witness{control, pid}
 }
 
+// wake continues a witness that was stopped with its group, and reports whether it was.
+func (w witness) wake() bool {
+	return isStopped(w.pid) && unix.Kill(w.pid, unix.SIGCONT) == nil
+}
+
+func isStopped(pid int) bool {
+	stat, err := proc.Host.Stat(pid)
+	return err == nil && stat.Stopped()
+}
+
 func (w witness) alsoGot(number syscall.Signal) bool {
+	w.wake()
 	answer := []byte{byte(number)}
 	if _, err := w.control.Write(answer); err == nil {
 		if _, err := w.control.Read(answer); err == nil {

@@ -178,7 +178,7 @@ func (s *supervisor) reap() (ended *syscall.WaitStatus, alone bool) {
 			_ = proc.Signal(s.front, syscall.SIGCONT) // A front that has gone needs no waking.
 		default:
 			ended, s.command = &status, model.ProcessID{}
-			if stat, err := proc.Host.Stat(s.Front); err == nil && stat.Stopped() {
+			if isStopped(s.Front) {
 				_ = proc.Signal(s.front, syscall.SIGCONT)
 			}
 		}

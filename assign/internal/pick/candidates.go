@@ -95,6 +95,9 @@ func (p *picker) candidates() (candidates, error) {
 	if p.Devices != "" {
 		return p.namedCandidates(c)
 	}
+	if p.From == "" && pool.Binding {
+		c.devices, c.limit = p.withinMask(p.snapshot, pool)
+	}
 	c.devices = slices.DeleteFunc(slices.Clone(c.devices), p.isExcluded)
 	if p.From == "" && !p.choseAmongAMD(pool) {
 		c.devices = slices.DeleteFunc(c.devices, func(d *model.Device) bool { return isSideGPU(p.snapshot, d) && p.ownReservation(d) == nil })
@@ -138,24 +141,29 @@ func (p *picker) namedCandidates(from candidates) (candidates, error) {
 			return from, UsageError(d.Label() + " is not in --from " + p.From)
 		}
 		if p.isExcluded(d) {
-			return from, never(d.Label() + " is excluded by the [policy] settings")
+			return from, never(d.Label() + " is " + ExcludedReason)
 		}
 	}
 	return candidates{devices: devices, count: len(devices), named: true, notices: notices}, OneVendor(devices)
 }
 
-// isExcluded applies the policy. Its names are read one by one, so that a card
+// ExcludedReason is why a device in Excluded cannot be had.
+const ExcludedReason = "excluded by the [policy] settings"
+
+// Excluded applies the policy. Its names are read one by one, so that a card
 // which has gone does not cancel the rest.
-func (p *picker) isExcluded(d *model.Device) bool {
-	if p.excluded == nil {
-		p.excluded = []*model.Device{}
-		for _, name := range model.SplitNames(strings.Join(p.Exclude, ",")) {
-			found, _ := p.snapshot.Resolve(name, model.Visibility{})
-			p.excluded = append(p.excluded, p.snapshot.Assignable(found)...)
+func Excluded(s *model.Snapshot, exclude []string) (devices []*model.Device, unknown []string) {
+	for _, name := range model.SplitNames(strings.Join(exclude, ",")) {
+		found, err := s.Resolve(name, model.Visibility{})
+		if err != nil {
+			unknown = append(unknown, name)
 		}
+		devices = append(devices, s.Assignable(found)...)
 	}
-	return slices.Contains(p.excluded, d)
+	return devices, unknown
 }
+
+func (p *picker) isExcluded(d *model.Device) bool { return slices.Contains(p.excluded, d) }
 
 func (p *picker) fitsProfile(d *model.Device) bool {
 	return d.Instance != nil && (p.Profile == "" || strings.EqualFold(d.Instance.Profile, p.Profile))

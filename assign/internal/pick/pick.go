@@ -54,17 +54,33 @@ type picker struct {
 func Choose(s *model.Snapshot, request Request) (Choice, error) {
 	p := picker{Request: request, snapshot: s, ledger: s.Ledger()}
 	p.Asker = model.Asker{Caller: request.Caller, For: request.For, Share: request.Share, Waiter: request.Waiter}
+	p.excluded, _ = Excluded(s, request.Exclude)
 	c, err := p.candidates()
 	if err != nil {
 		return Choice{}, err
 	}
-	if reserved := p.reservedShare(c); reserved > 0 && p.Share == 0 {
-		p.Asker.Share = reserved
+	if job := s.Claim(p.Job); job != nil && p.Owns(job) && p.Share == 0 {
+		p.Asker.Share = job.Share
 	}
+	if reserved := p.reservedShare(c); reserved > 0 && p.Asker.Share == 0 {
+		// Nobody asked for a share, so it stands only for what was reserved.
+		within := p
+		within.Asker.Share = reserved
+		if choice, err := within.choose(c, true); err == nil {
+			return choice, nil
+		}
+	}
+	return p.choose(c, false)
+}
+
+func (p *picker) choose(c candidates, onlyOwn bool) (choice Choice, err error) {
 	p.access = make(map[*model.Device]model.Access, len(c.devices))
 	for _, d := range c.devices {
 		if p.access[d], err = p.accessTo(d, c.named); err != nil {
 			return Choice{}, err
+		}
+		if onlyOwn && p.access[d].Verdict != model.Granted {
+			p.access[d] = model.Access{Verdict: model.Claimed}
 		}
 	}
 	var best *Shortage
@@ -135,6 +151,13 @@ func (p *picker) accessTo(d *model.Device, named bool) (model.Access, error) {
 	if waiter := p.ledger.CountingOn(d); waiter != nil && !p.Owns(waiter) {
 		return model.Access{Verdict: model.Claimed, Reason: text.Escape("cannot be renewed, because " + waiter.User + " is waiting for it")}, nil
 	}
+	if own == nil {
+		asker := p.Asker
+		asker.BesideOwnJobs = true
+		if access = p.ledger.Access(d, asker); access.Verdict > model.Adoptable {
+			return access, nil
+		}
+	}
 	return model.Access{Verdict: model.Granted}, nil
 }
 
@@ -187,7 +210,7 @@ func (p *picker) choice(devices, among []*model.Device, c candidates) Choice {
 }
 
 func (p *picker) shortage(devices []*model.Device, c candidates) *Shortage {
-	shortage := &Shortage{Wait: model.Wait{Count: c.count, For: p.For, Pool: []string{}}}
+	shortage := &Shortage{Wait: model.Wait{Count: c.count, For: p.For, Force: p.Force, Pool: []string{}}}
 	var possible []*model.Device
 	for _, d := range devices {
 		access := p.access[d]
@@ -195,7 +218,9 @@ func (p *picker) shortage(devices []*model.Device, c candidates) *Shortage {
 		if access.Verdict != model.Unusable && capacity < p.Asker.Share {
 			access = model.Access{Verdict: model.Unusable, Reason: "has only " + text.Size(capacity) + " in all"}
 		}
-		if access.Verdict != model.Unusable || d.Stale && d.Fault == nil {
+		// A reading that fails for a moment must not cost a waiter its place.
+		unread := d.Stale || p.ledger.Place(p.Waiter) > 0 && (d.ProcessesUnknown || !d.MemoryUsed.IsKnown())
+		if access.Verdict != model.Unusable || unread && d.Fault == nil {
 			possible = append(possible, d)
 		}
 		if access.Verdict > model.Adoptable {
@@ -230,6 +255,9 @@ func (p *picker) shortage(devices []*model.Device, c candidates) *Shortage {
 		}
 	}
 	shortage.Summary, shortage.Hint = text.Escape(shortage.Summary), p.hint(shortage)
+	if len(p.excluded) > 0 {
+		shortage.Obstacles = append(shortage.Obstacles, text.List(model.Labels(p.excluded))+": "+ExcludedReason)
+	}
 	return shortage
 }
 

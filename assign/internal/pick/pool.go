@@ -63,6 +63,18 @@ func (sh Shell) Pool(s *model.Snapshot) Pool {
 	return pool
 }
 
+// withinMask narrows a job's pool to a mask that was set inside the job.
+func (sh Shell) withinMask(s *model.Snapshot, job Pool) (devices []*model.Device, limit string) {
+	sh.Job = ""
+	masked := sh.Pool(s)
+	inMask := s.Assignable(masked.Devices)
+	devices = slices.DeleteFunc(slices.Clone(job.Devices), func(d *model.Device) bool { return !slices.Contains(inMask, d) })
+	if len(devices) == 0 || len(devices) == len(job.Devices) {
+		return job.Devices, job.Limit
+	}
+	return devices, masked.Limit
+}
+
 func (sh Shell) maskPool(s *model.Snapshot) Pool {
 	if sh.Slurm != "" {
 		return sh.slurmPool(s)

@@ -91,7 +91,7 @@ type Tx struct {
 
 // Update runs change under the folder's lock, creating the folder if need be.
 func (s Store) Update(ctx context.Context, change func(*Tx) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, LockPatience, errLockHeld)
+	ctx, cancel := context.WithTimeoutCause(ctx, LockPatience, ErrLocked)
 	defer cancel()
 	for {
 		folder, err := s.open()
@@ -119,7 +119,8 @@ func (s Store) Update(ctx context.Context, change func(*Tx) error) error {
 	}
 }
 
-var errLockHeld = errors.New("lock held")
+// ErrLocked reports that someone else has kept the folder's lock for LockPatience.
+var ErrLocked = errors.New("has been locked")
 
 // lock takes the folder's lock, or closes the folder.
 func (s Store) lock(ctx context.Context, folder *os.File) error {
@@ -146,11 +147,11 @@ func (s Store) lock(ctx context.Context, folder *os.File) error {
 		}
 		return nil
 	case <-ctx.Done():
-		if cause := context.Cause(ctx); !errors.Is(cause, errLockHeld) {
+		if cause := context.Cause(ctx); !errors.Is(cause, ErrLocked) {
 			return cause
 		}
-		return fmt.Errorf("the claims folder %s has been locked for %s by %s; nothing was changed",
-			string(s), text.Duration(LockPatience), s.lockHolder())
+		return fmt.Errorf("the claims folder %s %w for %s by %s; nothing was changed",
+			string(s), ErrLocked, text.Duration(LockPatience), s.lockHolder())
 	}
 }
 

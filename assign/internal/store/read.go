@@ -78,7 +78,7 @@ func (s Store) Find(id string) (*model.Claim, error) {
 	if err := contents.add(int(folder.Fd()), filepath.Base(id+claimSuffix)); err != nil && !errors.As(err, new(skipError)) {
 		return nil, s.unusable(err)
 	}
-	if len(contents.Claims) == 0 {
+	if len(contents.Claims) == 0 || contents.Claims[0].Ended {
 		return nil, nil
 	}
 	return &contents.Claims[0], nil
@@ -110,6 +110,7 @@ func (s Store) read(folder *os.File) (Contents, error) {
 			return Contents{}, s.unusable(err)
 		}
 	}
+	contents.dropOrphans()
 	if skipped > mostWarnings {
 		contents.warn(fmt.Sprintf("skipped %d more files in %s", skipped-mostWarnings, string(s)))
 	}
@@ -118,6 +119,21 @@ func (s Store) read(folder *os.File) (Contents, error) {
 	}
 	slices.SortStableFunc(contents.Claims, func(a, b model.Claim) int { return a.Created.Compare(b.Created) })
 	return contents, nil
+}
+
+// dropOrphans ends the reservations that were made inside a job which has ended.
+func (c *Contents) dropOrphans() {
+	live := map[string]bool{"": true}
+	for _, claim := range c.Claims {
+		live[claim.ID] = live[claim.ID] || !claim.Ended
+	}
+	c.Claims = slices.DeleteFunc(c.Claims, func(claim model.Claim) bool {
+		orphan := claim.Kind == model.Reservation && !live[claim.Parent]
+		if orphan && claim.UID == os.Geteuid() {
+			c.litter = append(c.litter, claim.ID+claimSuffix)
+		}
+		return orphan
+	})
 }
 
 func (c *Contents) warn(warning string) {
@@ -137,6 +153,10 @@ func (c *Contents) add(folder int, name string) error {
 		return nil
 	}
 	fd, info, err := openRegular(folder, name)
+	if fd < 0 && err == nil && suffix == claimSuffix {
+		// A job that has ended since the folder was listed leaves its note under another name.
+		return c.add(folder, id+endedSuffix)
+	}
 	if fd < 0 {
 		if suffix != claimSuffix && errors.As(err, new(skipError)) {
 			return nil
@@ -218,6 +238,7 @@ func (r *record) claim(id string, uid int) model.Claim {
 	claim := model.Claim{
 		ID: id, Kind: r.Kind, UID: uid, User: users.Name(uid, 0), Devices: r.Devices, Created: r.Created,
 		Note: text.Shorten(r.Note, LongestNote), Program: text.Shorten(r.Program, 64), Share: r.Share, Parent: r.Parent,
+		GPUInstances: r.GPUInstances,
 	}
 	if uid == 0 {
 		claim.Origin = r.Origin

@@ -11,7 +11,7 @@ import (
 	"gputop/probe/internal/source"
 )
 
-const mostInstances = 64
+const usualInstances, mostInstances = 7, 64
 
 // instance is a MIG device.
 type instance struct{ target }
@@ -35,7 +35,7 @@ func (c *card) findInstances() {
 	}
 	c.device.Integrated = false
 	var found []*instance
-	for index := range min(optional(c.handle.GetMaxMigDeviceCount, "nvmlDeviceGetMaxMigDeviceCount").Or(0), mostInstances) {
+	for index := range min(optional(c.handle.GetMaxMigDeviceCount, "nvmlDeviceGetMaxMigDeviceCount").Or(usualInstances), mostInstances) {
 		// An index without an instance is a hole, not the end.
 		handle, known := optional(with(c.handle.GetMigDeviceHandleByIndex, index), "nvmlDeviceGetMigDeviceHandleByIndex").Get()
 		if known {

@@ -1,0 +1,94 @@
+package launch
+
+import (
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// ownGroup follows a command that makes itself the leader of a process group, as
+// timeout does. Typed alone it would have led its shell's job already, and so
+// kept the terminal and the job's signals. They are handed on to it here.
+//
+// Failures are ignored throughout: they mean that the group or the terminal has gone.
+type ownGroup struct {
+	command int
+	look    *time.Timer
+	began   time.Time
+	// anchor has its parent in this session, without which the kernel would not let the group be stopped.
+	anchor   witness
+	found    bool
+	terminal int
+}
+
+func watchGroup(command int) *ownGroup {
+	return &ownGroup{command: command, look: time.NewTimer(0), began: time.Now(), terminal: -1}
+}
+
+func (g *ownGroup) exists() bool { return g.found }
+
+// check looks often at first, since such commands move at once.
+func (g *ownGroup) check() {
+	if g.found || unix.Getpgrp() != os.Getpid() {
+		return
+	}
+	group, _ := unix.Getpgid(g.command)
+	theirs, _ := unix.Getsid(g.command)
+	ours, _ := unix.Getsid(0)
+	if g.found = group == g.command && theirs == ours; !g.found {
+		g.look.Reset(min(time.Millisecond+time.Since(g.began)/4, 5*time.Second))
+		return
+	}
+	g.terminal, _ = unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC, 0)
+	g.moveTerminal(os.Getpid(), g.command)
+	g.anchor = startWitness(g.command)
+}
+
+func (g *ownGroup) moveTerminal(from, to int) bool {
+	if group, err := unix.IoctlGetUint32(g.terminal, unix.TIOCGPGRP); err != nil || int(group) != from {
+		return false
+	}
+	whileIgnoring(unix.SIGTTOU, func() { _ = unix.IoctlSetPointerInt(g.terminal, unix.TIOCSPGRP, to) })
+	return true
+}
+
+// pass hands on a signal that went to this process's group.
+func (g *ownGroup) pass(number syscall.Signal) {
+	// A pager further down the pipeline wants the terminal, and has the better claim.
+	if (number == unix.SIGTTIN || number == unix.SIGTTOU) && g.moveTerminal(g.command, os.Getpid()) {
+		_ = unix.Kill(0, unix.SIGCONT)
+		g.closeTerminal()
+		return
+	}
+	_ = unix.Kill(-g.command, number)
+}
+
+func (g *ownGroup) resume() {
+	g.moveTerminal(os.Getpid(), g.command)
+	if isStopped(g.command) {
+		_ = unix.Kill(-g.command, unix.SIGCONT)
+	}
+}
+
+// stopPeers stops the rest of the pipeline, which the terminal's signal did not reach.
+func (g *ownGroup) stopPeers(number syscall.Signal) {
+	if g.found && number != unix.SIGSTOP && g.moveTerminal(g.command, os.Getpid()) {
+		whileIgnoring(number, func() { _ = unix.Kill(0, number) })
+	}
+}
+
+func (g *ownGroup) closeTerminal() {
+	if g.terminal >= 0 {
+		unix.Close(g.terminal)
+		g.terminal = -1
+	}
+}
+
+func (g *ownGroup) close() {
+	g.look.Stop()
+	g.moveTerminal(g.command, os.Getpid())
+	g.closeTerminal()
+	g.anchor.close()
+}

@@ -1,0 +1,96 @@
+package e2e_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"gputop/internal/fakedriver"
+	"gputop/internal/fakesys"
+	"gputop/internal/rig"
+)
+
+func manualPages(t *testing.T) []string {
+	pages, err := filepath.Glob("../docs/*.md")
+	check(t, err)
+	return append(pages, "../README.md", "../SECURITY.md")
+}
+
+// exampleHost sets up the host that a comment above an example names.
+func exampleHost(t *testing.T, name string) *rig.Host {
+	var h *rig.Host
+	switch name {
+	case "":
+		h = gpus(t, 4)
+	case "mig":
+		h = hostWith(t, fakedriver.MIGA100())
+	case "stray":
+		h = gpus(t, 4)
+		pid := h.Sleeper("python sim.py", "CUDA_VISIBLE_DEVICES=1").PID()
+		spread(h, pid, fakedriver.Graphics, 204)
+		spread(h, pid, fakedriver.Compute, 0, 9000)
+		h = h.With(fmt.Sprint("pid=", pid))
+	case "risers":
+		var tree *fakesys.Tree
+		h, tree = amdHost(t, amdOnly)
+		tree.MiningRig()
+	case "amd":
+		var tree *fakesys.Tree
+		h, tree = amdHost(t, amdOnly)
+		amdThree(tree, fakesys.RX470)
+	default:
+		t.Fatalf("there is no example host %q", name)
+	}
+	bin := h.TempDir()
+	check(t, os.Chmod(writeFile(t, bin+"/python", "#!/bin/sh\nexec cuda-job >/dev/null\n"), 0o755))
+	return h.With("PATH=" + bin + ":" + h.Getenv("PATH"))
+}
+
+// In a console block, lines after "$ " are run in one shell. The others must come out in that order.
+func TestTheManualsExamplesRun(t *testing.T) {
+	block := regexp.MustCompile("(?s)(?:<!-- host: (\\w+) -->\n)?```console\n(.*?)```")
+	for _, page := range manualPages(t) {
+		for _, example := range block.FindAllStringSubmatch(readFile(t, page), -1) {
+			t.Run(filepath.Base(page), func(t *testing.T) {
+				script, want := "exec 2>&1\n", "(?m)"
+				for line := range strings.Lines(example[2]) {
+					if command, typed := strings.CutPrefix(line, "$ "); typed {
+						script += command
+					} else {
+						want += "(?s:.*?)^" + strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSuffix(line, "\n")), `\.\.\.`, ".*") + "$"
+					}
+				}
+				got := exampleHost(t, example[1]).Shell(script).Stdout
+				if strings.Contains(got, "allows no fence") {
+					t.Skip(got)
+				}
+				if !regexp.MustCompile(want).MatchString(got) {
+					t.Errorf("the example\n%s\nprinted\n%s", example[2], got)
+				}
+			})
+		}
+	}
+}
+
+func TestTheManualsLinksLeadSomewhere(t *testing.T) {
+	link, heading := regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]+))?\)`), regexp.MustCompile(`(?m)^#+ (.+)$`)
+	for _, page := range manualPages(t) {
+		for _, target := range link.FindAllStringSubmatch(readFile(t, page), -1) {
+			path := page
+			if target[1] != "" {
+				path = filepath.Join(filepath.Dir(page), target[1])
+			}
+			if _, err := os.Stat(path); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if target[2] != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(readFile(t, path), -1), func(title []string) bool {
+				return regexp.MustCompile(`[^\w-]`).ReplaceAllString(strings.ReplaceAll(strings.ToLower(title[1]), " ", "-"), "") == target[2]
+			}) {
+				t.Errorf("%s: %s has no heading %s", page, path, target[2])
+			}
+		}
+	}
+}
