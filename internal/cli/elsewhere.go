@@ -66,6 +66,8 @@ func (a *app) checkElsewhere(command *cobra.Command, _ []string) error {
 	case name == "help":
 	case e.replay != "" && !takes(command, "replay"):
 		return usagef("`%s` acts on this machine, and a recording is read-only. --replay works with the screen, list, doctor and which", name)
+	case a.dcgm != "" && e.replay+e.hosts+e.job != "":
+		return usagef("--dcgm is for this machine's cards. Another host's gputop takes it from the settings there")
 	case e.replay != "" && (e.job != "" || a.demo):
 		return usagef("--replay goes with neither --job nor --demo")
 	case e.replay != "":
