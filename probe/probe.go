@@ -180,7 +180,7 @@ func join[T any](a, b []T) []T {
 	if len(a) == 0 {
 		return b
 	}
-	return slices.Concat(a, b)
+	return append(a, b...)
 }
 
 func (p *Probe) snapshot(reading source.Reading, warnings []string, want Want, fresh bool) *model.Snapshot {
