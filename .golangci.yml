@@ -29,6 +29,9 @@ linters:
       - path: probe/internal/nvidia/
         linters: [errcheck]
         source: (Free|Shutdown|RegisterEvents)\(
+      # Nor is such a code ever nil.
+      - path: probe/internal/nvidia/
+        linters: [nilerr]
 
 formatters:
   enable: [gofmt]

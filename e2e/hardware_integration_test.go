@@ -44,7 +44,8 @@ func TestIntegrationHardwareTestsWorkOnTheFakeDriver(t *testing.T) {
 				t.Errorf("%s is not timed", call)
 			}
 		}
-		if regexp.MustCompile(`\[(.* )?[12]( .*)?\]\n`).MatchString(log[strings.Index(log, "median"):]) {
+		// Errors 1 and 2 are UNINITIALIZED and INVALID_ARGUMENT.
+		if regexp.MustCompile(`nvml\w+ .*\[(.* )?[12]( .*)?\]\n`).MatchString(log) {
 			t.Errorf("a timed call was made wrongly:\n%s", log)
 		}
 	})
