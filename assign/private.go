@@ -29,11 +29,12 @@ func (a *Assigner) warnIfPrivate() {
 
 func privateFolderWarning(mountinfo string, inContainer bool) string {
 	const unseen = ", so others on this host do not see these claims. "
+	folder := DefaultStateDir + "/"
 	var point, source, fileSystem string
 	for line := range strings.Lines(mountinfo) {
 		mount, after, _ := strings.Cut(line, " - ")
 		fields := strings.Fields(mount)
-		if len(fields) > 4 && strings.HasPrefix(DefaultStateDir+"/", strings.TrimSuffix(fields[4], "/")+"/") && len(fields[4]) >= len(point) {
+		if len(fields) > 4 && strings.HasPrefix(folder, strings.TrimSuffix(fields[4], "/")+"/") && len(fields[4]) >= len(point) {
 			point, source = fields[4], fields[3]
 			fileSystem, _, _ = strings.Cut(after, " ")
 		}

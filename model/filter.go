@@ -26,7 +26,7 @@ func (f ProcessFilter) Apply(s *Snapshot) ([]Process, error) {
 		if err != nil {
 			return nil, err
 		}
-		devices = append(named, s.Assignable(named)...)
+		devices = slices.Concat(named, s.Assignable(named))
 	}
 	wanted := strings.ToLower(f.Text)
 	passed := make([]Process, 0, len(s.Processes))

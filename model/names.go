@@ -130,8 +130,8 @@ func (s *Snapshot) match(name string) []*Device {
 	cardsWhere := func(keep func(*Device) bool) []*Device {
 		return s.where(func(d *Device) bool { return d.Kind == KindGPU && keep(d) })
 	}
-	for prefix, vendor := range map[string]Vendor{"/dev/nvidia": NVIDIA, "/dev/dri/renderd": AMD} {
-		if number, isFile := strings.CutPrefix(name, prefix); isFile {
+	for prefix, vendor := range map[string]Vendor{"/dev/nvidia": NVIDIA, "/dev/dri/renderD": AMD} {
+		if number, isFile := strings.CutPrefix(name, strings.ToLower(prefix)); isFile {
 			return cardsWhere(func(d *Device) bool {
 				return d.Vendor == vendor && d.Minor.known && strconv.Itoa(d.Minor.value) == number
 			})

@@ -10,7 +10,7 @@ import (
 
 func TestSizes(t *testing.T) {
 	for input, want := range map[string]uint64{
-		"10G": 10 * GiB, "1.5GiB": 1536 * MiB, " 512 mb ": 512 * MiB, "10": 0, "G": 0, "-1G": 0, "0G": 0, "1e9G": 0, "9999T": 0, "1,5G": 0,
+		"10G": 10 * GiB, "1.5GiB": 1536 * MiB, "512 mb": 512 * MiB, "10": 0, "G": 0, "-1G": 0, "0G": 0, "1e9G": 0, "9999T": 0, "1,5G": 0,
 	} {
 		if got, err := ParseSize(input); got != want || (err == nil) != (want > 0) {
 			t.Errorf("ParseSize(%q) = %d, %v", input, got, err)

@@ -76,6 +76,9 @@ void gputop_act_by_default(int number) {
 	if (swapped) sigaction(number, &handled, NULL);
 }
 
-void gputop_ignore(int number, struct sigaction *before) {
-	sigaction(number, &(struct sigaction){.sa_handler = SIG_IGN}, before);
-}
+static struct sigaction set_aside;
+
+// Ignores one signal at a time, until gputop_restore gives it back to Go's handler.
+void gputop_ignore(int number) { sigaction(number, &(struct sigaction){.sa_handler = SIG_IGN}, &set_aside); }
+
+void gputop_restore(int number) { sigaction(number, &set_aside, NULL); }

@@ -33,10 +33,9 @@ func inheritedDescriptors() []int {
 func actByDefault(signal syscall.Signal) { C.gputop_act_by_default(C.int(signal)) }
 
 func whileIgnoring(signal syscall.Signal, act func()) {
-	var handled C.struct_sigaction
-	C.gputop_ignore(C.int(signal), &handled)
+	C.gputop_ignore(C.int(signal))
 	act()
-	C.sigaction(C.int(signal), &handled, nil)
+	C.gputop_restore(C.int(signal))
 }
 
 // descriptorTable lays out a child's descriptors. Those it is to inherit keep

@@ -77,7 +77,7 @@ func supervise(control, claim *os.File) error {
 		s.finish(failure.Status)
 		s.hold.Drop()
 		s.tell(report{Failure: failure})
-		return nil
+		return failure
 	}
 	s.tell(report{Started: true})
 	s.follow()

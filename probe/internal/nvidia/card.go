@@ -99,8 +99,8 @@ func (c *card) read(want source.Want, now time.Time) nvml.Return {
 	if c.device.MIGEnabled {
 		c.readInstances(want, everySecond)
 	} else {
-		if code := c.readUtilization(want); code == nvml.ERROR_GPU_IS_LOST {
-			return code
+		if c.readUtilization(want) == nvml.ERROR_GPU_IS_LOST {
+			return nvml.ERROR_GPU_IS_LOST
 		}
 		if everySecond || before != c.device.MemoryUsed {
 			c.readProcesses(before, everySecond, want.Load)

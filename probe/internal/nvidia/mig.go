@@ -97,7 +97,7 @@ func (c *card) readInstances(want source.Want, everySecond bool) {
 func (c *card) readInstanceMemory() (moved, recut bool) {
 	for _, instance := range c.instances {
 		used, total := instance.device.MemoryUsed, instance.device.MemoryTotal
-		instance.readMemory()
+		_ = instance.readMemory() // A failure leaves the figures unknown.
 		moved = moved || used != instance.device.MemoryUsed
 		recut = recut || total.IsKnown() && total != instance.device.MemoryTotal
 	}
