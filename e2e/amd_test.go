@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -35,16 +34,6 @@ func amdThree(tree *fakesys.Tree, kind fakesys.Model) []*fakesys.Card {
 	return cards
 }
 
-func amdList(t *testing.T, host *rig.Host) *model.Snapshot {
-	t.Helper()
-	result := host.Run("list", "--json")
-	var s model.Snapshot
-	if err := json.Unmarshal([]byte(result.Stdout), &s); err != nil || result.Code != 0 {
-		t.Fatalf("list: %v\n%s", err, result)
-	}
-	return &s
-}
-
 // amdStates checks every device, as "ID state".
 func amdStates(t *testing.T, s *model.Snapshot, want ...string) {
 	t.Helper()
@@ -57,18 +46,6 @@ func amdStates(t *testing.T, s *model.Snapshot, want ...string) {
 	}
 }
 
-func amdExpect(t *testing.T, result rig.Result, code int, texts ...string) {
-	t.Helper()
-	if result.Code != code {
-		t.Errorf("want exit %d, got %s", code, result)
-	}
-	for _, text := range texts {
-		if !strings.Contains(result.Stdout+result.Stderr, text) {
-			t.Errorf("want %q in %s", text, result)
-		}
-	}
-}
-
 func amdRun(host *rig.Host, options ...string) rig.Result {
 	return host.Run(slices.Concat([]string{"run"}, options, []string{"--", "sh", "-c", amdPrintMasks})...)
 }
@@ -76,30 +53,30 @@ func amdRun(host *rig.Host, options ...string) rig.Result {
 func TestAMDOnlyHostNeedsNoNVIDIALibrary(t *testing.T) {
 	host, tree := amdHost(t, amdOnly)
 	cards := amdThree(tree, fakesys.MI210)
-	s := amdList(t, host)
+	s := listed(t, host)
 	amdStates(t, s, "amd:0 free", "amd:1 free", "amd:2 free")
 	if d := s.Devices[0]; d.UUID != cards[0].UUID || d.LogicalIndex != model.Known(2) || d.Temperature != model.Known(35) || len(s.Warnings) > 0 {
 		t.Errorf("the first card is %+v, with warnings %q", d, s.Warnings)
 	}
-	amdExpect(t, host.Run("doctor"), 0)
+	prints(t, host.Run("doctor"), 0)
 	for _, name := range []string{"0", "amd:0", "cuda:2", "a0:00.0", "/dev/dri/renderD128", "gpu-a0"} {
-		amdExpect(t, host.Run("which", name), 0, cards[0].UUID)
+		prints(t, host.Run("which", name), 0, cards[0].UUID)
 	}
-	amdExpect(t, host.With("ROCR_VISIBLE_DEVICES=2,1", "HIP_VISIBLE_DEVICES=1").Run("which", "cuda:0"), 0, cards[1].UUID)
+	prints(t, host.With("ROCR_VISIBLE_DEVICES=2,1", "HIP_VISIBLE_DEVICES=1").Run("which", "cuda:0"), 0, cards[1].UUID)
 }
 
 func TestAMDReserveExportsOneMaskInKFDOrder(t *testing.T) {
 	host, tree := amdHost(t, amdOnly)
 	amdThree(tree, fakesys.MI210)
 	stacked := host.With("HIP_VISIBLE_DEVICES=0,1,2", "CUDA_VISIBLE_DEVICES=1")
-	amdExpect(t, stacked.Shell(`eval "$(gputop reserve -d 0,1)" && `+amdPrintMasks), 0, "rocr=2,1 hip=unset cuda=unset")
-	amdStates(t, amdList(t, host), "amd:0 reserved", "amd:1 reserved", "amd:2 free")
-	amdExpect(t, host.Run("reserve", "-n", "2"), 75, "amd:0")
-	amdExpect(t, host.Run("env", "--format", "docker"), 0, "--device /dev/kfd --device /dev/dri/renderD128 --device /dev/dri/renderD129")
-	amdExpect(t, host.Run("env", "--format", "ray"), 0, "HIP_VISIBLE_DEVICES=0,1", "ROCR_VISIBLE_DEVICES=2,1")
-	amdExpect(t, host.Run("env", "--uuid"), 0, "GPU-a000000000c0ffee,GPU-b000000000c0ffee")
-	amdExpect(t, host.Run("release"), 0)
-	amdStates(t, amdList(t, host), "amd:0 free", "amd:1 free", "amd:2 free")
+	prints(t, stacked.Shell(`eval "$(gputop reserve -d 0,1)" && `+amdPrintMasks), 0, "rocr=2,1 hip=unset cuda=unset")
+	amdStates(t, listed(t, host), "amd:0 reserved", "amd:1 reserved", "amd:2 free")
+	prints(t, host.Run("reserve", "-n", "2"), 75, "amd:0")
+	prints(t, host.Run("env", "--format", "docker"), 0, "--device /dev/kfd --device /dev/dri/renderD128 --device /dev/dri/renderD129")
+	prints(t, host.Run("env", "--format", "ray"), 0, "HIP_VISIBLE_DEVICES=0,1", "ROCR_VISIBLE_DEVICES=2,1")
+	prints(t, host.Run("env", "--uuid"), 0, "GPU-a000000000c0ffee,GPU-b000000000c0ffee")
+	prints(t, host.Run("release"), 0)
+	amdStates(t, listed(t, host), "amd:0 free", "amd:1 free", "amd:2 free")
 }
 
 func TestAMDRunKeepsToTheInheritedMaskAndOffBusyCards(t *testing.T) {
@@ -107,8 +84,8 @@ func TestAMDRunKeepsToTheInheritedMaskAndOffBusyCards(t *testing.T) {
 	cards := amdThree(tree, fakesys.MI210)
 	cards[1].Compute(host.Sleeper("python train.py").PID(), 9<<30)
 	confined := host.With("ROCR_VISIBLE_DEVICES=1,2")
-	amdExpect(t, amdRun(confined), 0, "rocr=2 hip=unset cuda=unset")
-	amdExpect(t, amdRun(confined, "-n", "3"), 75, "ROCR_VISIBLE_DEVICES=1,2")
+	prints(t, amdRun(confined), 0, "rocr=2 hip=unset cuda=unset")
+	prints(t, amdRun(confined, "-n", "3"), 75, "ROCR_VISIBLE_DEVICES=1,2")
 }
 
 func TestAMDBatchUsesOnlyTheNamedCards(t *testing.T) {
@@ -118,8 +95,8 @@ func TestAMDBatchUsesOnlyTheNamedCards(t *testing.T) {
 	line := `touch "on-$ROCR_VISIBLE_DEVICES"; until [ "$(ls on-* | wc -l)" = 2 ]; do sleep 0.02; done` + "\n"
 	batch := host.Start("batch", "--from", "0,1", "-")
 	batch.Send(line + line)
-	amdExpect(t, batch.Finish(), 0)
-	amdExpect(t, host.Shell("echo on-*"), 0, "on-1 on-2\n")
+	prints(t, batch.Finish(), 0)
+	prints(t, host.Shell("echo on-*"), 0, "on-1 on-2\n")
 }
 
 func TestAMDFenceRemovesTheOtherCards(t *testing.T) {
@@ -142,12 +119,12 @@ func TestAMDFenceRemovesTheOtherCards(t *testing.T) {
 			// ROCm gives up on a file that is there but refused, so the others must be gone.
 			script := `cd "$GPUTOP_DEVFS"; echo dri/*; cat kfd dri/renderD129 && ! [ -e dri/by-path/other ] && ` +
 				amdPrintMasks + ` && gputop which cuda:0 && echo inner $(gputop env -d 1 --format dotenv | grep ROCR)`
-			amdExpect(t, host.Run("run", "--fence", "-d", "1", "--", "sh", "-c", script), 0,
+			prints(t, host.Run("run", "--fence", "-d", "1", "--", "sh", "-c", script), 0,
 				"dri/by-path dri/card1 dri/renderD129\n", "rocr="+c.mask+" ", "b0:00.0", "inner ROCR_VISIBLE_DEVICES="+c.mask+"\n")
 			if _, err := os.Stat(filepath.Join(tree.Dev, "dri/renderD128")); err != nil {
 				t.Errorf("the fence reached outside the job: %v", err)
 			}
-			amdExpect(t, amdRun(host.With("GPUTOP_FENCE_METHOD=landlock"), "--fence"), 1, "ROCm does not start")
+			prints(t, amdRun(host.With("GPUTOP_FENCE_METHOD=landlock"), "--fence"), 1, "ROCm does not start")
 		})
 	}
 }
@@ -163,15 +140,15 @@ func TestAMDProcessesAndStrays(t *testing.T) {
 	}
 	cards[0].Compute(pid, 0)
 	cards[1].Compute(pid, 20<<30)
-	s := amdList(t, host)
+	s := listed(t, host)
 	amdStates(t, s, "amd:0 free", "amd:1 reserved", "amd:2 free")
 	if len(s.Findings) > 0 || len(s.Processes) != 1 || s.Processes[0].LogicalIndex != model.Known(0) || s.Processes[0].Job == "" {
 		t.Errorf("a job on its own card gives %+v and %+v", s.Processes, s.Findings)
 	}
-	amdExpect(t, host.Run("which", "cuda:0", "--pid", fmt.Sprint(pid)), 0, cards[1].UUID)
+	prints(t, host.Run("which", "cuda:0", "--pid", fmt.Sprint(pid)), 0, cards[1].UUID)
 
 	cards[0].Compute(pid, 400<<20)
-	s = amdList(t, host)
+	s = listed(t, host)
 	if len(s.Findings) != 1 {
 		t.Fatalf("findings are %+v", s.Findings)
 	}
@@ -184,46 +161,46 @@ func TestAMDProcessesAndStrays(t *testing.T) {
 func TestAMDDoctorExplainsStackedMasks(t *testing.T) {
 	host, tree := amdHost(t, amdOnly)
 	amdThree(tree, fakesys.MI210)
-	amdExpect(t, host.With("ROCR_VISIBLE_DEVICES=1", "CUDA_VISIBLE_DEVICES=1").Run("doctor", "--json"), 3,
+	prints(t, host.With("ROCR_VISIBLE_DEVICES=1", "CUDA_VISIBLE_DEVICES=1").Run("doctor", "--json"), 3,
 		"gives no device", "ROCR_VISIBLE_DEVICES leaves")
 }
 
 func TestAMDAndNVIDIAAreNeverMixed(t *testing.T) {
 	host, tree := amdHost(t, fakedriver.Identical(2))
 	amdThree(tree, fakesys.MI210)
-	amdStates(t, amdList(t, host), "0 free", "1 free", "amd:0 free", "amd:1 free", "amd:2 free")
-	amdExpect(t, amdRun(host, "-n", "2"), 0, "rocr=unset hip=unset cuda=0,1")
-	amdExpect(t, amdRun(host, "-n", "3"), 0, "rocr=2,1,0 hip=unset cuda=unset")
-	amdExpect(t, amdRun(host, "-n", "4"), 75, "never")
-	amdExpect(t, amdRun(host, "-n", "2", "--from", "0,amd:0"), 75)
-	amdExpect(t, amdRun(host, "-d", "0,amd:0"), 2, "cannot mix")
-	amdExpect(t, host.Run("env", "-d", "0,amd:0"), 2, "cannot mix")
-	amdExpect(t, host.Run("reserve", "-d", "amd:1"), 0)
-	amdExpect(t, amdRun(host), 0, "rocr=1 hip=unset cuda=unset")
+	amdStates(t, listed(t, host), "0 free", "1 free", "amd:0 free", "amd:1 free", "amd:2 free")
+	prints(t, amdRun(host, "-n", "2"), 0, "rocr=unset hip=unset cuda=0,1")
+	prints(t, amdRun(host, "-n", "3"), 0, "rocr=2,1,0 hip=unset cuda=unset")
+	prints(t, amdRun(host, "-n", "4"), 75, "never")
+	prints(t, amdRun(host, "-n", "2", "--from", "0,amd:0"), 75)
+	prints(t, amdRun(host, "-d", "0,amd:0"), 2, "cannot mix")
+	prints(t, host.Run("env", "-d", "0,amd:0"), 2, "cannot mix")
+	prints(t, host.Run("reserve", "-d", "amd:1"), 0)
+	prints(t, amdRun(host), 0, "rocr=1 hip=unset cuda=unset")
 }
 
 func TestAMDIntegratedGPUIsNotPickedUnasked(t *testing.T) {
 	host, tree := amdHost(t, fakedriver.Identical(1))
 	tree.Slot(0xe0).AMD(fakesys.Raphael).Register()
-	amdExpect(t, host.Run("reserve", "-d", "all"), 0, "CUDA_VISIBLE_DEVICES=0")
-	amdStates(t, amdList(t, host), "0 reserved", "amd:0 free")
+	prints(t, host.Run("reserve", "-d", "all"), 0, "CUDA_VISIBLE_DEVICES=0")
+	amdStates(t, listed(t, host), "0 reserved", "amd:0 free")
 	for _, mask := range []string{"CUDA_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES=0", "CUDA_VISIBLE_DEVICES="} {
-		amdExpect(t, host.With(mask).Run("reserve"), 75)
+		prints(t, host.With(mask).Run("reserve"), 75)
 	}
-	amdExpect(t, host.Run("reserve", "--from", "all"), 75)
-	amdExpect(t, amdRun(host, "-d", "amd:0"), 0, "rocr=0 ")
-	amdExpect(t, amdRun(host.With("SLURM_JOB_ID=7", "CUDA_VISIBLE_DEVICES=0"), "-d", "all"), 0, "rocr=unset hip=unset cuda=0")
-	amdExpect(t, host.Shell("gputop release && gputop reserve -d amd:0"), 0)
-	amdExpect(t, amdRun(host), 0, "rocr=0 ")
+	prints(t, host.Run("reserve", "--from", "all"), 75)
+	prints(t, amdRun(host, "-d", "amd:0"), 0, "rocr=0 ")
+	prints(t, amdRun(host.With("SLURM_JOB_ID=7", "CUDA_VISIBLE_DEVICES=0"), "-d", "all"), 0, "rocr=unset hip=unset cuda=0")
+	prints(t, host.Shell("gputop release && gputop reserve -d amd:0"), 0)
+	prints(t, amdRun(host), 0, "rocr=0 ")
 }
 
 func TestAMDIntegratedGPUBesideAnAMDCard(t *testing.T) {
 	host, tree := amdHost(t, amdOnly)
 	tree.Slot(0x10).AMD(fakesys.Raphael).Register()
-	amdExpect(t, amdRun(host), 0, "rocr=0 ")
+	prints(t, amdRun(host), 0, "rocr=0 ")
 	tree.Slot(0x20).AMD(fakesys.RX7900).Register()
-	amdExpect(t, host.Shell(`eval "$(gputop reserve)" && `+amdPrintMasks+` && gputop reserve`), 75, "rocr=1 ")
-	amdExpect(t, amdRun(host.With("HIP_VISIBLE_DEVICES=0")), 0, "rocr=0 ")
+	prints(t, host.Shell(`eval "$(gputop reserve)" && `+amdPrintMasks+` && gputop reserve`), 75, "rocr=1 ")
+	prints(t, amdRun(host.With("HIP_VISIBLE_DEVICES=0")), 0, "rocr=0 ")
 }
 
 func TestAMDDriverAndDesktopMemoryLeaveACardFree(t *testing.T) {
@@ -233,7 +210,7 @@ func TestAMDDriverAndDesktopMemoryLeaveACardFree(t *testing.T) {
 	desktop.Register().Set("mem_info_vram_used", 600<<20)
 	desktop.Set("drm/card1/card1-DP-1/enabled", "enabled")
 	headless.Register().Set("mem_info_vram_used", 600<<20)
-	s := amdList(t, host)
+	s := listed(t, host)
 	amdStates(t, s, "amd:0 free", "amd:1 free", "amd:2 busy")
 	if len(s.Findings) != 1 || s.Findings[0].Kind != model.FindingHidden || s.Findings[0].Device != "amd:2" {
 		t.Errorf("findings are %+v", s.Findings)

@@ -38,24 +38,24 @@ func TestBusMissingCards(t *testing.T) {
 		}
 		return want
 	}
-	s := amdList(t, host)
+	s := listed(t, host)
 	amdStates(t, s, "amd:0 free", "amd:1 unavailable", "amd:2 unavailable", "amd:3 unavailable", "amd:4 unavailable")
 	busFindings(t, s, findings("proven", "switch port 0000:02:00.0 does not route them")...)
 
 	tree.HideConfig()
-	busFindings(t, amdList(t, host), findings("likely", "PCIe atomics")...)
-	amdExpect(t, host.Run("doctor"), 3, "amd:1", "amd:4", "atomics", "x1")
-	amdExpect(t, amdRun(host), 0, "rocr=0 ")
-	amdExpect(t, amdRun(host, "-d", "all"), 0, "rocr=0 ")
-	amdExpect(t, amdRun(host, "-n", "2"), 75, "never", "atomics")
-	amdExpect(t, amdRun(host, "-d", "3", "--force"), 75, "atomics")
+	busFindings(t, listed(t, host), findings("likely", "PCIe atomics")...)
+	prints(t, host.Run("doctor"), 3, "amd:1", "amd:4", "atomics", "x1")
+	prints(t, amdRun(host), 0, "rocr=0 ")
+	prints(t, amdRun(host, "-d", "all"), 0, "rocr=0 ")
+	prints(t, amdRun(host, "-n", "2"), 75, "never", "atomics")
+	prints(t, amdRun(host, "-d", "3", "--force"), 75, "atomics")
 }
 
 func TestBusExplainsHawaii(t *testing.T) {
 	host, tree := amdHost(t, amdOnly)
 	tree.Slot(0x01).AMD(fakesys.RX470).Register()
 	tree.Slot(0x02).AMD(fakesys.R9290X)
-	s := amdList(t, host)
+	s := listed(t, host)
 	amdStates(t, s, "amd:0 free", "amd:1 unavailable")
 	busFindings(t, s, "compute proven amd:1: does not support its generation, Hawaii (gfx701)")
 }
@@ -64,7 +64,7 @@ func TestBusHostWithoutKFDIsOneFinding(t *testing.T) {
 	host, tree := amdHost(t, amdOnly)
 	tree.Slot(0x01).AMD(fakesys.RX470)
 	tree.Slot(0x02).AMD(fakesys.RX470)
-	s := amdList(t, host.With("SLURM_JOB_ID=7"))
+	s := listed(t, host.With("SLURM_JOB_ID=7"))
 	amdStates(t, s, "amd:0 unavailable", "amd:1 unavailable")
 	busFindings(t, s, "compute proven: GPU amd:0 and amd:1 cannot be used: this host has no KFD")
 }
@@ -74,8 +74,8 @@ func TestBusUserOutsideTheRenderGroupIsTold(t *testing.T) {
 	amdThree(tree, fakesys.MI210)
 	tree.DevDir().Chmod("kfd", 0o660)
 	outsider := host.As(1001)
-	busFindings(t, amdList(t, outsider), "compute proven: no permission to open /dev/kfd")
-	amdExpect(t, amdRun(outsider), 75, "no permission")
+	busFindings(t, listed(t, outsider), "compute proven: no permission to open /dev/kfd")
+	prints(t, amdRun(outsider), 75, "no permission")
 }
 
 func TestBusWithheldCardsAreNoFinding(t *testing.T) {
@@ -90,14 +90,14 @@ func TestBusWithheldCardsAreNoFinding(t *testing.T) {
 	}
 	for mask, want := range map[string]string{"CUDA_VISIBLE_DEVICES=0": "cuda=0", "ROCR_VISIBLE_DEVICES=0": "rocr=0"} {
 		job := host.With("SLURM_JOB_ID=7", mask)
-		s := amdList(t, job)
+		s := listed(t, job)
 		busFindings(t, s)
 		for _, id := range []string{"0000:1b:00.0", "amd:1", "amd:2"} {
 			if d := s.Device(id); d == nil || d.State != model.StateUnavailable || d.StateReason != "not given to this Slurm job" {
 				t.Errorf("with %s, %s is %+v", mask, id, d)
 			}
 		}
-		amdExpect(t, amdRun(job), 0, want)
+		prints(t, amdRun(job), 0, want)
 	}
 }
 
@@ -108,18 +108,18 @@ func TestBusListsNVIDIACardsThatTheDriverLacks(t *testing.T) {
 	}
 	tree.AddDeviceFile("nvidia0")
 	tree.AddDeviceFile("nvidia1")
-	s := amdList(t, host)
+	s := listed(t, host)
 	amdStates(t, s, "0 free", "0000:29:00.0 unavailable", "0000:37:00.0 unavailable", "0000:45:00.0 unavailable", "0000:53:00.0 unavailable")
 	busFindings(t, s, "compute proven 0000:29:00.0: virtual machine", "compute proven 0000:37:00.0: nouveau",
 		"compute proven 0000:45:00.0: no driver", "compute likely 0000:53:00.0: failed to start")
-	amdExpect(t, amdRun(host, "-d", "all"), 0, "cuda=0\n")
-	amdExpect(t, amdRun(host, "-d", "37:00.0"), 75, "nouveau")
+	prints(t, amdRun(host, "-d", "all"), 0, "cuda=0\n")
+	prints(t, amdRun(host, "-d", "37:00.0"), 75, "nouveau")
 }
 
 func TestBusExplainsNouveauWithoutTheNVIDIALibrary(t *testing.T) {
 	host, tree := amdHost(t, amdOnly)
 	busSlot(tree, 0).NVIDIA("nouveau")
-	amdExpect(t, host.Run("doctor"), 3, "nouveau")
+	prints(t, host.Run("doctor"), 3, "nouveau")
 }
 
 func TestBusDoesNotListALostCardTwice(t *testing.T) {
@@ -128,7 +128,7 @@ func TestBusDoesNotListALostCardTwice(t *testing.T) {
 	host, tree := amdHost(t, scenario)
 	busSlot(tree, 0).NVIDIA("nvidia")
 	busSlot(tree, 1).NVIDIA("nvidia")
-	amdStates(t, amdList(t, host), "0 free", "1 unavailable")
+	amdStates(t, listed(t, host), "0 free", "1 unavailable")
 }
 
 func TestBusBrokenNVIDIADriver(t *testing.T) {
@@ -138,10 +138,10 @@ func TestBusBrokenNVIDIADriver(t *testing.T) {
 	busSlot(tree, 0).NVIDIA("nvidia")
 	tree.AddDeviceFile("nvidia0")
 	tree.Slot(0xe0).AMD(fakesys.Raphael).Register()
-	amdExpect(t, amdRun(host), 69, "version mismatch")
+	prints(t, amdRun(host), 69, "version mismatch")
 
 	tree.Slot(0xf0).AMD(fakesys.MI210).Register()
-	s := amdList(t, host)
+	s := listed(t, host)
 	amdStates(t, s, "0000:1b:00.0 unavailable", "amd:0 free", "amd:1 free")
 	busFindings(t, s, "compute proven: version mismatch")
 }
@@ -153,10 +153,10 @@ func TestBusNamesTheNarrowHopOfAnNVIDIACard(t *testing.T) {
 	uplink := tree.RootPort(0x20, fakesys.Bridge{Lanes: 4, Generation: 4})
 	uplink.Switch(fakesys.Bridge{Lanes: 16, Generation: 5}, bus(1))[0].NVIDIA("nvidia")
 	busSlot(tree, 2).NVIDIA("nvidia").SetLink(8, 1)
-	s := amdList(t, host)
+	s := listed(t, host)
 	busFindings(t, s, "link proven 1: x4 between "+uplink.Address+" and 0000:20:00.0, though the card has x16")
 	if first, second := s.Devices[0].Link.NUMANode, s.Devices[1].Link.NUMANode; first != model.Known(1) || second.IsKnown() {
 		t.Errorf("the NUMA nodes are %v and %v", first, second)
 	}
-	amdExpect(t, amdRun(host, "-n", "2"), 0, "cuda=0,2")
+	prints(t, amdRun(host, "-n", "2"), 0, "cuda=0,2")
 }

@@ -50,6 +50,12 @@ func exits(t testing.TB, r rig.Result, status int, messages ...string) rig.Resul
 	return r
 }
 
+// prints is exits for texts on either stream.
+func prints(t testing.TB, r rig.Result, status int, texts ...string) {
+	t.Helper()
+	holds(t, exits(t, r, status).Stdout+r.Stderr, texts...)
+}
+
 // succeeds returns a result's output without the space around it.
 func succeeds(t testing.TB, r rig.Result) string {
 	t.Helper()
@@ -98,7 +104,12 @@ func decoded[T any](t testing.TB, data string) (value T) {
 
 func listed(t testing.TB, h *rig.Host, args ...string) *model.Snapshot {
 	t.Helper()
-	return decoded[*model.Snapshot](t, succeeds(t, h.Run(append([]string{"list", "--json"}, args...)...)))
+	return snapshotOf(t, h.Run(append([]string{"list", "--json"}, args...)...))
+}
+
+func snapshotOf(t testing.TB, r rig.Result) *model.Snapshot {
+	t.Helper()
+	return decoded[*model.Snapshot](t, succeeds(t, r))
 }
 
 // states gives "0:free 1:busy".

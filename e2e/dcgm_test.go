@@ -34,7 +34,7 @@ func dcgmExporter(t *testing.T) (url string, requests *atomic.Int32) {
 func dcgmFigures(t *testing.T, got rig.Result, want string) {
 	t.Helper()
 	var figures []string
-	for _, d := range slurmSnapshot(t, got).Devices {
+	for _, d := range snapshotOf(t, got).Devices {
 		figures = append(figures, strings.Replace(fmt.Sprint(d.Utilization.Or(-1)), "-1", "n/a", 1))
 	}
 	if strings.Join(figures, " ") != want {
@@ -47,15 +47,15 @@ func TestDCGMIsOffUntilConfigured(t *testing.T) {
 	url, requests := dcgmExporter(t)
 	host := rig.New(t, fakedriver.MIGA100())
 	dcgmFigures(t, host.Run("list", "--json"), "n/a n/a n/a n/a n/a")
-	slurmExpect(t, host.Run("list"), 0, "--dcgm URL")
-	slurmExpect(t, host.Run("run", "--dcgm", url, "--", "true"), 0)
+	prints(t, host.Run("list"), 0, "--dcgm URL")
+	prints(t, host.Run("run", "--dcgm", url, "--", "true"), 0)
 	if requests.Load() > 0 {
 		t.Error("the exporter was asked, though no utilisation was wanted")
 	}
 
 	const figures = "n/a 74 12 0 n/a"
 	dcgmFigures(t, host.With("GPUTOP_DCGM="+url+"/wrong").Run("list", "--json", "--dcgm", url), figures)
-	slurmWrite(t, filepath.Join(host.Getenv("XDG_CONFIG_HOME"), "gputop/config.toml"), fmt.Sprintf("dcgm = %q\n", url))
+	writeFile(t, filepath.Join(host.Getenv("XDG_CONFIG_HOME"), "gputop/config.toml"), fmt.Sprintf("dcgm = %q\n", url))
 	dcgmFigures(t, host.Run("list", "--json"), figures)
 	_, address := serveStart(host)
 	serveAwait(t, address, `gputop_device_utilization_ratio{device="0:0",.*} 0.74`)
@@ -66,9 +66,9 @@ func TestDCGMTroubleIsAWarning(t *testing.T) {
 	url, _ := dcgmExporter(t)
 	host := rig.New(t, fakedriver.MIGA100())
 	got := host.Run("list", "--json", "--dcgm", url+"/wrong")
-	slurmExpect(t, got, 0, "cannot read dcgm-exporter at 127.0.0.1:", "HTTP status 404")
+	prints(t, got, 0, "cannot read dcgm-exporter at 127.0.0.1:", "HTTP status 404")
 	dcgmFigures(t, got, "n/a n/a n/a n/a n/a")
-	slurmExpect(t, host.Run("list", "--dcgm", "ftp://127.0.0.1"), 2, "expected the address of a dcgm-exporter")
+	prints(t, host.Run("list", "--dcgm", "ftp://127.0.0.1"), 2, "expected the address of a dcgm-exporter")
 }
 
 func TestDCGMOnTheScreen(t *testing.T) {

@@ -22,13 +22,13 @@ func TestIntegrationServeIsScrapedByPrometheus(t *testing.T) {
 		t.Fatal(err)
 	}
 	host := serveTroubledHost(t)
-	slurmExpect(t, host.Shell("cd "+text.QuoteSh(rules)+" && promtool check rules alerts.yml && promtool test rules alerts_test.yml"), 0)
+	prints(t, host.Shell("cd "+text.QuoteSh(rules)+" && promtool check rules alerts.yml && promtool test rules alerts_test.yml"), 0)
 
 	_, address := serveStart(host)
-	slurmWrite(t, host.Home()+"/page", serveAwait(t, address, "gputop_driver_up 1"))
-	slurmExpect(t, host.Shell("promtool check metrics <page"), 0)
+	writeFile(t, host.Home()+"/page", serveAwait(t, address, "gputop_driver_up 1"))
+	prints(t, host.Shell("promtool check metrics <page"), 0)
 
-	slurmWrite(t, host.Home()+"/prometheus.yml", fmt.Sprintf(`
+	writeFile(t, host.Home()+"/prometheus.yml", fmt.Sprintf(`
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%q]
 scrape_configs: [{job_name: gputop, static_configs: [{targets: [%q]}]}]

@@ -57,7 +57,7 @@ func serveTroubledHost(t *testing.T) *rig.Host {
 		s.GPUs[0].Processes = []fakedriver.Process{{PID: pid, Lists: fakedriver.Graphics, Memory: 1000}}
 		s.GPUs[1].Processes, s.GPUs[1].Util = []fakedriver.Process{{PID: pid, Memory: 9 * fakedriver.GiB}}, 97
 	})
-	slurmExpect(t, host.Run("reserve", "-d", "2", "--note", "hunter2"), 0)
+	prints(t, host.Run("reserve", "-d", "2", "--note", "hunter2"), 0)
 	return host
 }
 
@@ -107,8 +107,8 @@ func TestServeSaysWhyItCannot(t *testing.T) {
 	t.Parallel()
 	host := rig.New(t, fakedriver.Identical(1))
 	_, address := serveStart(host)
-	slurmExpect(t, host.Run("serve", "--listen", address), 1, "address already in use", "--listen")
-	slurmExpect(t, host.Run("serve", "--listen", "localhost"), 2, "expected a port")
+	prints(t, host.Run("serve", "--listen", address), 1, "address already in use", "--listen")
+	prints(t, host.Run("serve", "--listen", "localhost"), 2, "expected a port")
 	host.Update(func(s *fakedriver.Scenario) { s.NoNVML = true })
-	slurmExpect(t, host.Run("serve", "--listen", "0"), 69)
+	prints(t, host.Run("serve", "--listen", "0"), 69)
 }

@@ -22,7 +22,7 @@ func slurmSweep(t *testing.T, trials string, settings ...string) (*rig.Slurm, *r
 	t.Parallel()
 	cluster := rig.NewSlurm(t, []fakedriver.Scenario{fakedriver.Identical(2)}, settings...)
 	user := cluster.Login.As(rig.SlurmUser)
-	slurmWrite(t, filepath.Join(user.Home(), "trials"), trials)
+	writeFile(t, filepath.Join(user.Home(), "trials"), trials)
 	return cluster, user
 }
 
@@ -53,16 +53,16 @@ echo b >>ran; [ -e fixed ] || exit 7
 `)
 	// Neither a person's defaults for Slurm's commands nor a % in the logs' path may get in the way.
 	user = user.With("SQUEUE_PARTITION=other", "SBATCH_WAIT=1", "XDG_STATE_HOME="+user.Home()+"/my %j state")
-	slurmExpect(t, user.Run("batch", "--slurm", "-n", "2", "trials", "--", "--time=9"), 1,
+	prints(t, user.Run("batch", "--slurm", "-n", "2", "trials", "--", "--time=9"), 1,
 		"submitted 2 lines as Slurm job 1", "line 2 started on n1 (Slurm 1_0)", "1 succeeded, 1 failed", "line 3, exit 7")
 	if limit := cluster.Run("squeue --noheader --states=all --format=%l --jobs=1_0"); limit != "9:00" {
 		t.Errorf("the time limit is %q", limit)
 	}
-	slurmExpect(t, user.Run("logs", slurmJobs(t, user, model.JobSucceeded)[0].ID), 0,
+	prints(t, user.Run("logs", slurmJobs(t, user, model.JobSucceeded)[0].ID), 0,
 		fakedriver.UUID(0)+"\n"+fakedriver.UUID(1)+"\nit's 100% ablation PCI_BUS_ID\n")
 
-	slurmWrite(t, filepath.Join(user.Home(), "fixed"), "")
-	slurmExpect(t, user.Run("batch", "--slurm", "--resume", "trials"), 0, "submitted 1 line ", "1 succeeded, 0 failed, 1 succeeded earlier")
+	writeFile(t, filepath.Join(user.Home(), "fixed"), "")
+	prints(t, user.Run("batch", "--slurm", "--resume", "trials"), 0, "submitted 1 line ", "1 succeeded, 0 failed, 1 succeeded earlier")
 	if ran := slurmRead(user, "ran"); ran != "a\nb\nb\n" {
 		t.Errorf("the lines ran as %q", ran)
 	}
@@ -70,7 +70,7 @@ echo b >>ran; [ -e fixed ] || exit 7
 
 func TestIntegrationSlurmBatchSplitsALongSweep(t *testing.T) {
 	_, user := slurmSweep(t, strings.Repeat("mkdir alone && sleep 0.1 && rmdir alone\n", 5), "MaxArraySize=2")
-	slurmExpect(t, user.Run("batch", "--slurm", "-j", "1", "trials"), 0, "submitted 2 lines", "submitted 1 line ", "5 succeeded")
+	prints(t, user.Run("batch", "--slurm", "-j", "1", "trials"), 0, "submitted 2 lines", "submitted 1 line ", "5 succeeded")
 }
 
 func TestIntegrationSlurmBatchOutlivesItsConnection(t *testing.T) {
@@ -78,13 +78,13 @@ func TestIntegrationSlurmBatchOutlivesItsConnection(t *testing.T) {
 	first := user.Start("batch", "--slurm", "-j", "1", "trials")
 	first.WaitForStdout("line 1 started")
 	first.Signal(syscall.SIGHUP)
-	slurmExpect(t, first.Wait(), 129, "Slurm still has 2 lines")
-	slurmExpect(t, user.Run("batch", "--resume", "trials"), 1, "resume with --slurm")
+	prints(t, first.Wait(), 129, "Slurm still has 2 lines")
+	prints(t, user.Run("batch", "--resume", "trials"), 1, "resume with --slurm")
 
 	second := user.Start("batch", "--slurm", "--resume", "trials")
 	second.WaitForStdout("line 1 started")
-	slurmWrite(t, filepath.Join(user.Home(), "go"), "")
-	slurmExpect(t, second.Wait(), 0, "2 succeeded")
+	writeFile(t, filepath.Join(user.Home(), "go"), "")
+	prints(t, second.Wait(), 0, "2 succeeded")
 	if ran := slurmRead(user, "ran"); ran != "a\nb\n" {
 		t.Errorf("the lines ran as %q", ran)
 	}
@@ -96,17 +96,17 @@ func TestIntegrationSlurmBatchResumesWhatSlurmHasForgotten(t *testing.T) {
 	first.WaitForStdout("submitted")
 	first.Signal(syscall.SIGKILL)
 	first.Wait()
-	slurmWrite(t, filepath.Join(user.Home(), "go"), "")
+	writeFile(t, filepath.Join(user.Home(), "go"), "")
 	rig.Eventually(t, "both lines to end unwatched", func() bool {
 		return len(slurmJobs(t, user, model.JobSucceeded)) == 1 && len(slurmJobs(t, user, model.JobFailed)) == 1
 	})
 	// Slurm purges a job minutes after its end; this squeue has done so already.
 	bin := user.TempDir()
-	slurmWrite(t, bin+"/squeue", "#!/bin/sh\n/usr/bin/squeue \"$@\" | grep -v '^1 '\nexit 0\n")
+	writeFile(t, bin+"/squeue", "#!/bin/sh\n/usr/bin/squeue \"$@\" | grep -v '^1 '\nexit 0\n")
 	if err := os.Chmod(bin+"/squeue", 0o755); err != nil {
 		t.Fatal(err)
 	}
-	slurmExpect(t, user.With("PATH="+bin+":"+user.Getenv("PATH")).Run("batch", "--slurm", "--resume", "trials"), 1,
+	prints(t, user.With("PATH="+bin+":"+user.Getenv("PATH")).Run("batch", "--slurm", "--resume", "trials"), 1,
 		"submitted 1 line ", "line 2, exit 3", "1 succeeded earlier")
 }
 
@@ -114,12 +114,12 @@ func TestIntegrationSlurmBatchIsCancelled(t *testing.T) {
 	cluster, user := slurmSweep(t, strings.Repeat("trap 'exit 0' TERM; echo $GPUTOP_JOB >>ran; "+slurmGate+"\n", 4))
 	sweep := user.Start("batch", "--slurm", "-j", "1", "trials")
 	rig.Eventually(t, "line 1", func() bool { return slurmRead(user, "ran") != "" })
-	slurmExpect(t, user.Run("cancel", strings.TrimSpace(slurmRead(user, "ran"))), 0)
+	prints(t, user.Run("cancel", strings.TrimSpace(slurmRead(user, "ran"))), 0)
 	sweep.WaitForStdout("line 1 was cancelled")
 	rig.Eventually(t, "line 2", func() bool { return strings.Count(slurmRead(user, "ran"), "\n") == 2 })
 
 	sweep.SignalGroup(syscall.SIGINT)
-	slurmExpect(t, sweep.Wait(), 130, "0 succeeded, 0 failed, 2 cancelled, 2 not started")
+	prints(t, sweep.Wait(), 130, "0 succeeded, 0 failed, 2 cancelled, 2 not started")
 	if queue := cluster.Run("squeue --noheader"); queue != "" || len(slurmJobs(t, user, model.JobCancelled)) != 4 {
 		t.Errorf("Slurm has %q, and gputop %v", queue, user.Run("jobs", "--all"))
 	}
@@ -127,8 +127,8 @@ func TestIntegrationSlurmBatchIsCancelled(t *testing.T) {
 
 func TestIntegrationSlurmBatchSaysWhyNothingRuns(t *testing.T) {
 	cluster, user := slurmSweep(t, "true\n")
-	slurmExpect(t, user.Run("batch", "--slurm", "trials", "--", "--partition=nowhere"), 1, "invalid partition", "1 not started")
-	slurmExpect(t, user.Run("batch", "--slurm", "--wait=1s", "trials", "--", "--hold"), 75, "JobHeldUser", "gave up")
+	prints(t, user.Run("batch", "--slurm", "trials", "--", "--partition=nowhere"), 1, "invalid partition", "1 not started")
+	prints(t, user.Run("batch", "--slurm", "--wait=1s", "trials", "--", "--hold"), 75, "JobHeldUser", "gave up")
 	if queue := cluster.Run("squeue --noheader"); queue != "" {
 		t.Errorf("Slurm still has %q", queue)
 	}

@@ -21,7 +21,7 @@ func TestSlurmBatchRefusesWhatSlurmDecides(t *testing.T) {
 		"--slurm -n 2 - -- --gres=gpu:1": "-n",
 		"- -- --time=5":                  "--slurm",
 	} {
-		slurmExpect(t, host.Shell("echo true | gputop batch "+options), 2, complaint)
+		prints(t, host.Shell("echo true | gputop batch "+options), 2, complaint)
 	}
-	slurmExpect(t, host.Shell("echo true | PATH=/nowhere "+host.Binary()+" batch --slurm -"), 1, "is not installed")
+	prints(t, host.Shell("echo true | PATH=/nowhere "+host.Binary()+" batch --slurm -"), 1, "is not installed")
 }

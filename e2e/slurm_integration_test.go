@@ -30,13 +30,13 @@ func TestIntegrationSlurmJobIsOnlyNarrowed(t *testing.T) {
 	cluster.Submit(cluster.Login, "--gres=gpu:2", "sleep 600")
 
 	slurmStates(t, user.Shell("srun --gres=gpu:2 gputop list --json"), "unavailable unavailable free free")
-	slurmExpect(t, user.Shell("srun --gres=gpu:2 gputop run -d 0 -- cuda-job"), 75, "GPU 0 is outside this Slurm job")
-	slurmExpect(t, user.With("CUDA_VISIBLE_DEVICES=0").Shell("srun gputop run -- cuda-job"), 75, "this Slurm job has no GPUs")
+	prints(t, user.Shell("srun --gres=gpu:2 gputop run -d 0 -- cuda-job"), 75, "GPU 0 is outside this Slurm job")
+	prints(t, user.With("CUDA_VISIBLE_DEVICES=0").Shell("srun gputop run -- cuda-job"), 75, "this Slurm job has no GPUs")
 
 	// Each line ends only once the other has started, so both cards are in use at once.
 	const line = `cuda-job >>seen; until [ "$(wc -l <seen)" -ge 2 ]; do sleep 0.05; done` + "\n"
-	slurmWrite(t, filepath.Join(user.Home(), "trials"), line+line)
-	slurmExpect(t, user.Shell("srun --gres=gpu:2 gputop batch trials"), 0, "2 succeeded")
+	writeFile(t, filepath.Join(user.Home(), "trials"), line+line)
+	prints(t, user.Shell("srun --gres=gpu:2 gputop batch trials"), 0, "2 succeeded")
 	slurmSaw(t, slurmRead(user, "seen"), 2, 3)
 }
 
@@ -46,7 +46,7 @@ func TestIntegrationSlurmReservationEndsWithItsStep(t *testing.T) {
 	holding := cluster.Login.As(rig.SlurmUser).StartShell(`srun --gres=gpu:1 sh -c 'eval "$(gputop reserve)" && cuda-job --hold'`)
 	holding.WaitForStdout(fakedriver.UUID(0))
 	slurmStates(t, cluster.Nodes[0].Run("list", "--json"), "reserved")
-	slurmExpect(t, holding.Finish(), 0, "or the end of this Slurm step")
+	prints(t, holding.Finish(), 0, "or the end of this Slurm step")
 	slurmSaw(t, cluster.Login.Shell("srun --gres=gpu:1 gputop run -- cuda-job").Stdout, 0)
 }
 
@@ -54,13 +54,13 @@ func TestIntegrationSlurmNodeRefusesUnlessAllowed(t *testing.T) {
 	t.Parallel()
 	cluster := rig.NewSlurm(t, []fakedriver.Scenario{fakedriver.Identical(2)})
 	node := cluster.Nodes[0]
-	slurmExpect(t, node.As(rig.SlurmUser).Run("reserve"), 75, "false", "Slurm manages this node", "slurmd-n1.pid", "allow_outside_slurm")
-	slurmExpect(t, node.Shell("salloc --gres=gpu:1 gputop run -- cuda-job"), 75, "Slurm manages this node")
+	prints(t, node.As(rig.SlurmUser).Run("reserve"), 75, "false", "Slurm manages this node", "slurmd-n1.pid", "allow_outside_slurm")
+	prints(t, node.Shell("salloc --gres=gpu:1 gputop run -- cuda-job"), 75, "Slurm manages this node")
 	// A machine beside it, with the same packages installed, is not Slurm's.
-	slurmExpect(t, rig.New(t, fakedriver.Identical(1)).Run("reserve"), 0)
+	prints(t, rig.New(t, fakedriver.Identical(1)).Run("reserve"), 0)
 
 	etc := node.TempDir()
-	slurmWrite(t, etc+"/gputop/config.toml", "[policy]\nallow_outside_slurm = true\n")
+	writeFile(t, etc+"/gputop/config.toml", "[policy]\nallow_outside_slurm = true\n")
 	slurmSaw(t, node.Shell("unshare --mount sh -c 'mount --bind "+etc+" /etc && gputop run -d 1 -- cuda-job'").Stdout, 1)
 }
 
@@ -80,10 +80,10 @@ func TestIntegrationSlurmProcessesShowTheirJob(t *testing.T) {
 	})
 	// Another user cannot read the process's environment, and goes by its step daemon.
 	for _, viewer := range []*rig.Host{node, node.As(1001)} {
-		s := slurmSnapshot(t, viewer.Run("list", "--json"))
+		s := snapshotOf(t, viewer.Run("list", "--json"))
 		if len(s.Processes) != 1 || s.Processes[0].Owner.SlurmJob != job || len(s.Findings) > 0 {
 			t.Errorf("want job %s and no findings, got %+v and %+v", job, s.Processes, s.Findings)
 		}
-		slurmExpect(t, viewer.Run("list"), 0, "slurm "+job)
+		prints(t, viewer.Run("list"), 0, "slurm "+job)
 	}
 }

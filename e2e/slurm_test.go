@@ -1,8 +1,6 @@
 package e2e_test
 
 import (
-	"encoding/json"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,7 +9,6 @@ import (
 	"gputop/internal/fakedriver"
 	"gputop/internal/fakesys"
 	"gputop/internal/rig"
-	"gputop/model"
 )
 
 // slurmStep has the variables that Slurm gives a step with those node-wide GPUs and that mask.
@@ -21,18 +18,6 @@ func slurmStep(host *rig.Host, gpus, mask string) *rig.Host {
 		return host
 	}
 	return host.With("SLURM_STEP_GPUS="+gpus, "CUDA_VISIBLE_DEVICES="+mask, "ROCR_VISIBLE_DEVICES="+mask)
-}
-
-func slurmExpect(t *testing.T, got rig.Result, code int, texts ...string) {
-	t.Helper()
-	if got.Code != code {
-		t.Fatalf("want exit %d, got %v", code, got)
-	}
-	for _, text := range texts {
-		if !strings.Contains(got.Stdout+got.Stderr, text) {
-			t.Errorf("want %q in %v", text, got)
-		}
-	}
 }
 
 // slurmSaw requires that the output names exactly those preset cards, in any order.
@@ -48,33 +33,14 @@ func slurmSaw(t *testing.T, output string, cards ...int) {
 	}
 }
 
-func slurmSnapshot(t *testing.T, got rig.Result) *model.Snapshot {
-	t.Helper()
-	var s model.Snapshot
-	if err := json.Unmarshal([]byte(got.Stdout), &s); err != nil {
-		t.Fatalf("%v in %v", err, got)
-	}
-	return &s
-}
-
 func slurmStates(t *testing.T, got rig.Result, want string) {
 	t.Helper()
 	var states []string
-	for _, d := range slurmSnapshot(t, got).Devices {
+	for _, d := range snapshotOf(t, got).Devices {
 		states = append(states, string(d.State))
 	}
 	if strings.Join(states, " ") != want {
 		t.Errorf("want states %q, got %q", want, states)
-	}
-}
-
-func slurmWrite(t *testing.T, path, content string) {
-	t.Helper()
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
-		t.Fatal(err)
 	}
 }
 
@@ -87,7 +53,7 @@ func TestSlurmJobOnlyNarrowsItsMask(t *testing.T) {
 	for _, widening := range []string{
 		"run -d 0 -- cuda-job", "run --from 1,2 -- cuda-job", "run -n 3 --wait -- cuda-job", "run --force -d 1 -- cuda-job", "reserve -d 0", "env -d 1",
 	} {
-		slurmExpect(t, job.Shell("gputop "+widening), 75, "this Slurm job")
+		prints(t, job.Shell("gputop "+widening), 75, "this Slurm job")
 	}
 	// An export line leaves the job's other card within reach, and no more.
 	slurmSaw(t, job.Shell(`for _ in 1 2 3; do eval "$(gputop reserve)" && cuda-job; done`).Stdout, 2, 3)
@@ -97,10 +63,10 @@ func TestSlurmJobInheritsNoWiderPool(t *testing.T) {
 	t.Parallel()
 	host := rig.New(t, fakedriver.Identical(4))
 	const step = "SLURM_JOB_ID=12 SLURMD_NODENAME=n1 CUDA_VISIBLE_DEVICES=2 "
-	slurmExpect(t, host.Shell(`eval "$(gputop env -d 2)"; `+step+"gputop run -d 0 -- cuda-job"), 75, "outside this Slurm job")
-	slurmExpect(t, host.Shell("gputop run -d 0 -- env "+step+"gputop run -- cuda-job"), 75)
-	slurmExpect(t, host.Run("reserve", "-d", "1"), 0)
-	slurmExpect(t, host.Shell(step+"gputop env"), 1, "false", "you hold no devices here")
+	prints(t, host.Shell(`eval "$(gputop env -d 2)"; `+step+"gputop run -d 0 -- cuda-job"), 75, "outside this Slurm job")
+	prints(t, host.Shell("gputop run -d 0 -- env "+step+"gputop run -- cuda-job"), 75)
+	prints(t, host.Run("reserve", "-d", "1"), 0)
+	prints(t, host.Shell(step+"gputop env"), 1, "false", "you hold no devices here")
 }
 
 func TestSlurmJobWithoutGPUsGetsNone(t *testing.T) {
@@ -109,7 +75,7 @@ func TestSlurmJobWithoutGPUsGetsNone(t *testing.T) {
 	// A step with --gres=none keeps its job's SLURM_JOB_GPUS.
 	for _, job := range []*rig.Host{job, job.With("SLURM_JOB_GPUS=0,1"), job.With("CUDA_VISIBLE_DEVICES=NoDevFiles")} {
 		for _, command := range []string{"run -- cuda-job", "run -d 0 -- cuda-job", "reserve -d all", "env -d 0"} {
-			slurmExpect(t, job.Shell("gputop "+command), 75, "this Slurm job has no GPUs", "--gres=gpu:1")
+			prints(t, job.Shell("gputop "+command), 75, "this Slurm job has no GPUs", "--gres=gpu:1")
 		}
 		slurmStates(t, job.Run("list", "--json"), "unavailable unavailable")
 	}
@@ -120,7 +86,7 @@ func TestSlurmJobWithConstrainedDevices(t *testing.T) {
 	host := rig.New(t, fakedriver.Identical(4))
 	job := slurmStep(host.View(host.Scenario().Container(1, 3)), "1,3", "0,1")
 	slurmSaw(t, job.Shell("gputop run -n 2 -- cuda-job").Stdout, 1, 3)
-	slurmExpect(t, job.Run("env", "-d", fakedriver.UUID(3)), 0, "CUDA_VISIBLE_DEVICES=1 ")
+	prints(t, job.Run("env", "-d", fakedriver.UUID(3)), 0, "CUDA_VISIBLE_DEVICES=1 ")
 
 	unmasked := job.With("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "SLURM_GPUS_ON_NODE=2")
 	slurmSaw(t, unmasked.Shell("gputop run -d all -- cuda-job").Stdout, 1, 3)
@@ -136,23 +102,23 @@ func TestSlurmJobKeepsToItsInstances(t *testing.T) {
 	scenario := fakedriver.MIGA100()
 	given := scenario.GPUs[0].Instances[2].UUID
 	job := slurmStep(rig.New(t, scenario), "2", given)
-	slurmExpect(t, job.Shell("gputop run -- cuda-job"), 0, given)
-	slurmExpect(t, job.Shell("gputop run -d 0:1 -- cuda-job"), 75, "outside this Slurm job")
+	prints(t, job.Shell("gputop run -- cuda-job"), 0, given)
+	prints(t, job.Shell("gputop run -d 0:1 -- cuda-job"), 75, "outside this Slurm job")
 }
 
 func TestSlurmNodeHandsOutNothingOutsideAJob(t *testing.T) {
 	t.Parallel()
 	node := rig.New(t, fakedriver.Identical(2))
-	slurmWrite(t, filepath.Join(node.Getenv("GPUTOP_SYSFS"), "fs/cgroup/system.slice/slurmd.service/cgroup.procs"), "1\n")
-	slurmWrite(t, filepath.Join(node.Getenv("XDG_CONFIG_HOME"), "gputop/config.toml"), "[policy]\nallow_outside_slurm = true\n")
+	writeFile(t, filepath.Join(node.Getenv("GPUTOP_SYSFS"), "fs/cgroup/system.slice/slurmd.service/cgroup.procs"), "1\n")
+	writeFile(t, filepath.Join(node.Getenv("XDG_CONFIG_HOME"), "gputop/config.toml"), "[policy]\nallow_outside_slurm = true\n")
 	salloc := node.With("SLURM_JOB_ID=12", "CUDA_VISIBLE_DEVICES=0")
 	for _, host := range []*rig.Host{node, node.With("GPUTOP_ALLOW_OUTSIDE_SLURM=1"), salloc} {
 		for _, script := range []string{"gputop reserve", "gputop run --force -- true", "gputop env -d 0", "echo true | gputop batch -"} {
-			slurmExpect(t, host.Shell(script), 75, "Slurm manages this node", "allow_outside_slurm = true under [policy] in /etc/gputop/config.toml")
+			prints(t, host.Shell(script), 75, "Slurm manages this node", "allow_outside_slurm = true under [policy] in /etc/gputop/config.toml")
 		}
 	}
-	slurmExpect(t, node.Run("list"), 0, "Slurm hands it out")
-	slurmExpect(t, node.Run("--demo", "reserve"), 0)
+	prints(t, node.Run("list"), 0, "Slurm hands it out")
+	prints(t, node.Run("--demo", "reserve"), 0)
 	slurmSaw(t, slurmStep(node, "1", "1").Shell("gputop run -- cuda-job").Stdout, 1)
 }
 
@@ -161,7 +127,7 @@ func TestSlurmJobOnAMDCards(t *testing.T) {
 	amdThree(tree, fakesys.MI210)
 	// Slurm writes the list into both masks, which ROCm would stack and so find no card.
 	job := slurmStep(host, "1,2", "1,2")
-	slurmExpect(t, job.Shell(`gputop run -d all --index -- sh -c 'echo "[$ROCR_VISIBLE_DEVICES][$CUDA_VISIBLE_DEVICES]"'`), 0, "[1,2][]")
+	prints(t, job.Shell(`gputop run -d all --index -- sh -c 'echo "[$ROCR_VISIBLE_DEVICES][$CUDA_VISIBLE_DEVICES]"'`), 0, "[1,2][]")
 	// The runtime counts these cards backwards.
-	slurmExpect(t, job.Run("run", "-d", "amd:2", "--", "true"), 75, "outside this Slurm job")
+	prints(t, job.Run("run", "-d", "amd:2", "--", "true"), 75, "outside this Slurm job")
 }

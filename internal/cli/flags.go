@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"gputop/internal/config"
 	"gputop/internal/text"
@@ -103,3 +104,23 @@ func argumentCount(least, most int, missing string) cobra.PositionalArgs {
 }
 
 func noArguments() cobra.PositionalArgs { return argumentCount(0, 0, "") }
+
+// DescribeFlags lists each flag as it is typed, with what it does, for the manual and the man page.
+func DescribeFlags(flags *pflag.FlagSet) (described [][2]string) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		value, usage := pflag.UnquoteUsage(flag)
+		term := "--" + flag.Name
+		if flag.Shorthand != "" {
+			term = "-" + flag.Shorthand + ", " + term
+		}
+		if value != "" && flag.NoOptDefVal != "" {
+			term += "[=" + value + "]"
+		} else if value != "" {
+			term += " " + value
+		}
+		if !flag.Hidden {
+			described = append(described, [2]string{term, usage})
+		}
+	})
+	return described
+}

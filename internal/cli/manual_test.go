@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"gputop/internal/config"
 )
@@ -49,21 +48,9 @@ func commandsPage() string {
 
 func flagTable(command *cobra.Command) string {
 	rows := ""
-	command.LocalFlags().VisitAll(func(f *pflag.Flag) {
-		value, usage := pflag.UnquoteUsage(f)
-		name := "--" + f.Name
-		if f.Shorthand != "" {
-			name = "-" + f.Shorthand + ", " + name
-		}
-		if value != "" && f.NoOptDefVal != "" {
-			name += "[=" + value + "]"
-		} else if value != "" {
-			name += " " + value
-		}
-		if !f.Hidden {
-			rows += "|`" + name + "`|" + strings.ReplaceAll(usage, "|", `\|`) + "|\n"
-		}
-	})
+	for _, described := range DescribeFlags(command.LocalFlags()) {
+		rows += "|`" + described[0] + "`|" + strings.ReplaceAll(described[1], "|", `\|`) + "|\n"
+	}
 	if rows == "" {
 		return ""
 	}

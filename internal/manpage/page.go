@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"gputop/assign"
+	"gputop/internal/cli"
 	"gputop/internal/config"
 )
 
@@ -88,21 +89,9 @@ func (r *roff) item(term, meaning string) {
 }
 
 func (r *roff) flags(set *pflag.FlagSet) {
-	set.VisitAll(func(flag *pflag.Flag) {
-		value, usage := pflag.UnquoteUsage(flag)
-		term := "--" + flag.Name
-		if flag.Shorthand != "" {
-			term = "-" + flag.Shorthand + ", " + term
-		}
-		if value != "" && flag.NoOptDefVal != "" {
-			term += "[=" + value + "]"
-		} else if value != "" {
-			term += " " + value
-		}
-		if !flag.Hidden {
-			r.item(term, usage)
-		}
-	})
+	for _, flag := range cli.DescribeFlags(set) {
+		r.item(flag[0], flag[1])
+	}
 }
 
 func (r *roff) example(lines string) {
