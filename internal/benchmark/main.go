@@ -6,6 +6,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -59,7 +60,11 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-	os.Exit(status(func() { b.run(flag.Args()) }))
+	os.Exit(status(func() {
+		if b.run(flag.Args()); b.missed > 0 {
+			failf("targets missed: %d", b.missed)
+		}
+	}))
 }
 
 func (b *bench) run(chosen []string) {
@@ -69,21 +74,29 @@ func (b *bench) run(chosen []string) {
 	b.dir = must(os.MkdirTemp("", "gputop-benchmark-"))
 	defer os.RemoveAll(b.dir)
 	if b.gputop == "" {
-		b.gputop = filepath.Join(b.dir, "gputop")
+		b.gputop = filepath.Join(b.dir, "built")
 		if output, err := exec.Command("go", "build", "-o", b.gputop, "gputop").CombinedOutput(); err != nil {
 			failf("go build: %v\n%s", err, output)
 		}
 	}
-	b.gputop = must(filepath.Abs(b.gputop))
+	b.gputop = install(b.gputop, filepath.Join(b.dir, "gputop"))
 	fmt.Println(describeMachine())
 	for _, p := range parts {
 		if len(chosen) == 0 || slices.Contains(chosen, p.name) {
 			p.run(b)
 		}
 	}
-	if b.missed > 0 {
-		failf("targets missed: %d", b.missed)
-	}
+}
+
+// install copies the binary, as a package does. Where the kernel caches a newly
+// linked file in 2 MiB pieces, nearly all of it would count as resident.
+func install(from, to string) string {
+	source := must(os.Open(from))
+	defer source.Close()
+	target := must(os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o755))
+	must(io.Copy(target, source))
+	check(target.Close())
+	return to
 }
 
 // findPeer returns the path of a peer, or says that it is skipped.

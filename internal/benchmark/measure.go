@@ -11,7 +11,7 @@ import (
 )
 
 // warmUp keeps a program's start out of its running cost.
-const warmUp = 2 * time.Second
+func (b *bench) warmUp() { b.sleep(min(2*time.Second, b.window)) }
 
 // samples are repeated measurements of one thing. With none, every statistic is NaN.
 type samples []float64
@@ -27,8 +27,8 @@ func (s samples) median() float64 { return s.percentile(50) }
 
 func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
-// cost is what a screen takes to run: percent of a core, rates a second, and peak resident MiB.
-type cost struct{ cpu, calls, loadReadings, bytes, memory samples }
+// cost is what a screen takes to run: percent of a core, rates a second, and MiB.
+type cost struct{ cpu, calls, loadReadings, bytes, memory, private samples }
 
 // open starts a screen and waits for its first frame with processes.
 func (h *host) open(line ...string) (t *terminal, took time.Duration) {
@@ -46,7 +46,7 @@ func (b *bench) addCost(c *cost, h *host, line ...string) {
 	t, _ := h.open(line...)
 	defer t.close()
 	t.stopLooking()
-	b.sleep(warmUp)
+	b.warmUp()
 	started, cpu, calls, received := time.Now(), cpuTime(t.pid()), h.calls(), t.received.Load()
 	b.sleep(b.window)
 	seconds, later := time.Since(started).Seconds(), h.calls()
@@ -54,7 +54,7 @@ func (b *bench) addCost(c *cost, h *host, line ...string) {
 	c.calls = append(c.calls, float64(later.Total()-calls.Total())/seconds)
 	c.loadReadings = append(c.loadReadings, float64(later.Of(loadCall)-calls.Of(loadCall))/seconds/cards)
 	c.bytes = append(c.bytes, float64(t.received.Load()-received)/seconds)
-	c.memory = append(c.memory, mebibytes(t.pid(), "VmHWM"))
+	c.memory, c.private = append(c.memory, mebibytes(t.pid(), "VmHWM")), append(c.private, mebibytes(t.pid(), "RssAnon"))
 }
 
 const loadCall = "nvmlDeviceGetUtilizationRates"
@@ -71,7 +71,7 @@ func (b *bench) keyDelays(h *host, m monitor) (delays samples) {
 	t, _ := h.open(m.fast...)
 	defer t.close()
 	t.press(m.toProcesses + m.down)
-	b.sleep(warmUp)
+	b.warmUp()
 	// Random pauses spread the keys over the program's polling cycle.
 	pauses := rand.New(rand.NewPCG(1, 1))
 	for i := range b.keys {

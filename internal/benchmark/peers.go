@@ -69,10 +69,23 @@ func (b *bench) printComparison(realistic bool, ours, theirs results, idle cost)
 	byRatio := func(name string, ours, theirs samples, ratio float64) {
 		within(name, ours.median(), theirs.median(), ratio*theirs.median())
 	}
-	byRatio("CPU at 100 ms, busy (% of a core)", ours.cpu, theirs.cpu, 1)
-	byRatio("CPU at the default interval, idle (% of a core)", idle.cpu, theirs.cpu, 1.0/5)
-	byRatio("NVML calls a second at 100 ms", ours.calls, theirs.calls, 1.0/4)
-	byRatio("Terminal bytes a second at 100 ms, busy", ours.bytes, theirs.bytes, 1.0/4)
+	// nvtop sleeps for its interval after each poll, so slow calls leave it far fewer
+	// readings than gputop. Its limits are then set for the same number of readings.
+	mine, peers := ours.loadReadings.median(), theirs.loadReadings.median()
+	t.row("Readings of each card a second, at 100 ms", mine, peers, mine/peers, "9.5 or more", t.verdict(mine >= 9.5))
+	byRate := func(name string, ours, theirs samples, ratio float64) {
+		if !realistic {
+			byRatio(name, ours, theirs, ratio)
+			return
+		}
+		t.row(name, ours.median(), theirs.median(), ours.median()/theirs.median(), "", "")
+		scaled := theirs.median() * mine / peers
+		within("  with the peer's scaled to as many readings", ours.median(), scaled, ratio*scaled)
+	}
+	byRate("CPU at 100 ms, busy (% of a core)", ours.cpu, theirs.cpu, 1)
+	byRate("CPU at the default interval, idle (% of a core)", idle.cpu, theirs.cpu, 1.0/5)
+	byRate("NVML calls a second at 100 ms", ours.calls, theirs.calls, 1.0/4)
+	byRate("Terminal bytes a second at 100 ms, busy", ours.bytes, theirs.bytes, 1.0/4)
 	within("Terminal bytes a second, idle", idle.bytes.median(), math.NaN(), 100)
 	byRatio("Start to first frame with processes (ms)", ours.firstFrame, theirs.firstFrame, startRatio)
 	keyLimit := keyLimit
@@ -82,8 +95,6 @@ func (b *bench) printComparison(realistic bool, ours, theirs results, idle cost)
 	within("Key to paint, 95th percentile (ms)", ours.keys.percentile(95), theirs.keys.percentile(95), keyLimit)
 	byRatio("list --json (ms)", ours.list, theirs.list, 1.0/20)
 	within("Peak resident memory (MiB)", ours.memory.median(), theirs.memory.median(), 20)
-	// A monitor that falls behind its interval spends less of everything.
-	mine, peers := ours.loadReadings.median(), theirs.loadReadings.median()
-	t.row("Load readings a second for each card, at 100 ms", mine, peers, mine/peers, "9.5 or more", t.verdict(mine >= 9.5))
+	t.row("  private at the end; the rest is shared code", ours.private.median(), theirs.private.median(), ours.private.median()/theirs.private.median(), "", "")
 	t.print()
 }

@@ -54,7 +54,7 @@ func (b *bench) stalledTerminal(t table) {
 		b.sleep(stall)
 		growth = mebibytes(screen.pid(), "RssAnon") - before
 		h.update(func(s *fakedriver.Scenario) { s.GPUs[0].VaryingLoad, s.GPUs[0].PowerWatts = false, 654 })
-		b.sleep(warmUp)
+		b.sleep(time.Second)
 		screen.catchUp()
 	}()
 	resumed := time.Now()
