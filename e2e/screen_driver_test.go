@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"gputop/internal/fakedriver"
 	"gputop/internal/rig"
@@ -27,6 +28,24 @@ func TestScreenSurvivesAHungDriver(t *testing.T) {
 	term.Type("r")
 	term.WaitFor("Reserving")
 	screenQuit(t, term)
+}
+
+func TestScreenSaysThatTheDriverIsSlowAndPilesUpNoPolls(t *testing.T) {
+	t.Parallel()
+	const cards, load = 3, "nvmlDeviceGetUtilizationRates"
+	host := rig.New(t, fakedriver.Identical(cards))
+	term := screenOpen(host, 80, 24, "--interval", "20ms")
+	host.Update(func(s *fakedriver.Scenario) {
+		s.Faults = []fakedriver.Fault{{Func: load, Delay: 100 * time.Millisecond}}
+	})
+	term.WaitFor("SLOW")
+	host.Update(func(s *fakedriver.Scenario) { s.Faults = []fakedriver.Fault{{Func: load, Hang: true}} })
+	term.WaitFor("STALE")
+	rig.Eventually(t, "every card to hang", func() bool { return host.Hangs() >= cards })
+	equal(t, host.Hangs(), cards)
+	host.Update(func(s *fakedriver.Scenario) { s.Faults = nil })
+	term.WaitGone("STALE")
+	term.WaitGone("SLOW")
 }
 
 func TestScreenDrawsAndQuitsWhileTheDriverStarts(t *testing.T) {
