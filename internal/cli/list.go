@@ -69,7 +69,6 @@ func (a *app) list(ctx context.Context, assigner *assign.Assigner, flags listFla
 		return err
 	}
 	interval := cmp.Or(flags.interval, a.settings.Interval, watchInterval)
-	runFrugally()
 	time.Sleep(interval)
 	return printer.follow(node.WatchWith(ctx, assigner, interval, desk.Focus{Clocks: flags.details, Topology: flags.details}))
 }

@@ -107,7 +107,6 @@ func (a *app) screen(command *cobra.Command, assigner *assign.Assigner, flags sc
 			return err
 		}
 	}
-	runFrugally()
 	ctx, stop := context.WithCancel(command.Context())
 	defer stop()
 	desk := node.NewDesk(assigner, a.settings.Demo)

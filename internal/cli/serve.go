@@ -62,7 +62,6 @@ func (a *app) serve(ctx context.Context, assigner *assign.Assigner, address stri
 		a.warn("there is no password: whoever reaches this port sees who uses which device")
 	}
 
-	runFrugally()
 	feed := node.Watch(ctx, assigner, interval)
 	feed.SetFocus(desk.Focus{Clocks: true})
 	for troubles := map[string]bool{}; ; {

@@ -137,6 +137,16 @@ func TestAllocationsOfATick(t *testing.T) {
 	}
 }
 
+func TestOnlyACrowdedHostGetsASecondProcessor(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	f := frugality{most: 2}
+	for _, step := range []struct{ processes, want int }{{32, 1}, {crowd - 1, 1}, {crowd, 2}, {crowd - 1, 2}, {32, 1}} {
+		if f.suit(step.processes); runtime.GOMAXPROCS(0) != step.want {
+			t.Errorf("%d processors for %d processes, want %d", runtime.GOMAXPROCS(0), step.processes, step.want)
+		}
+	}
+}
+
 func TestAFeedThatNobodyReadsKeepsOnlyItsNewestFrame(t *testing.T) {
 	f := &Feed{frames: make(chan desk.Frame, 1)}
 	f.publish(desk.Frame{Waiting: "first"})

@@ -34,7 +34,7 @@ type Feed struct {
 // Watched is what a Feed always reads.
 func Watched() probe.Want { return probe.Want{Load: true, Health: true, Events: true, CUDAOrder: true} }
 
-// Watch polls every interval until ctx ends.
+// Watch polls every interval until ctx ends. It tunes the whole program's runtime for that.
 func Watch(ctx context.Context, assigner *assign.Assigner, interval time.Duration) *Feed {
 	return WatchWith(ctx, assigner, interval, desk.Focus{})
 }
@@ -76,7 +76,7 @@ func (f *Feed) refresh() {
 }
 
 func (f *Feed) run(ctx context.Context) {
-	timer := time.NewTimer(0)
+	timer, frugal := time.NewTimer(0), beFrugal()
 	for {
 		select {
 		case <-ctx.Done():
@@ -96,6 +96,9 @@ func (f *Feed) run(ctx context.Context) {
 		rest := f.poll(focus)
 		if f.last.Err != nil {
 			return
+		}
+		if s := f.last.Snapshot; s != nil {
+			frugal.suit(len(s.Processes))
 		}
 		timer.Reset(rest - time.Since(started))
 	}
