@@ -88,12 +88,12 @@ type scanResult struct {
 // Refresh discards the last scan when it is old, or when force is set.
 func (b *Bus) Refresh(force bool) {
 	if b.tier.Due(time.Now(), rescanPeriod, force) {
-		var others map[string]bool
+		var before scanResult
 		if latest := b.latest.Load(); latest != nil && !force {
-			others = latest.others
+			before = *latest
 		}
 		b.scan = sync.OnceValue(func() []Card {
-			result := scan(b.Sys, others)
+			result := scan(b.Sys, before)
 			b.latest.Store(&result)
 			return result.cards
 		})
@@ -109,13 +109,14 @@ func (b *Bus) Cards() func() []Card {
 }
 
 // Scan lists the GPUs in the order of their addresses.
-func Scan(sys sysfs.Dir) []Card { return scan(sys, nil).cards }
+func Scan(sys sysfs.Dir) []Card { return scan(sys, scanResult{}).cards }
 
-func scan(sys sysfs.Dir, knownOthers map[string]bool) scanResult {
+func scan(sys sysfs.Dir, before scanResult) scanResult {
 	var cards []Card
 	add := func(dir sysfs.Dir, name string) {
 		card, isGPU := readCard(dir, name)
 		if isGPU && len(cards) < mostCards && !slices.ContainsFunc(cards, func(c Card) bool { return c.Address == card.Address }) {
+			card.Ports = before.portsAbove(dir)
 			cards = append(cards, card)
 		}
 	}
@@ -123,7 +124,7 @@ func scan(sys sysfs.Dir, knownOthers map[string]bool) scanResult {
 	names, _ := devices.Names()
 	others := make(map[string]bool, len(names))
 	for _, name := range names {
-		if knownOthers[name] || isOther(devices.Sub(name)) {
+		if before.others[name] || isOther(devices.Sub(name)) {
 			others[name] = true
 		} else {
 			add(devices.Sub(name), name)
@@ -199,11 +200,7 @@ func readCard(dir sysfs.Dir, name string) (card Card, isGPU bool) {
 	if card.Address, err = model.ParsePCIAddress(name); err != nil {
 		card.Address, err = model.ParsePCIAddress(id.slot)
 	}
-	if err != nil || !card.isGPU(orFile(id.class, "class")) {
-		return card, false
-	}
-	card.Ports = portsAbove(dir)
-	return card, true
+	return card, err == nil && card.isGPU(orFile(id.class, "class"))
 }
 
 func (c *Card) isGPU(class uint64) bool {
@@ -221,8 +218,11 @@ func (c *Card) isGPU(class uint64) bool {
 	return c.Dir.Link("physfn") == ""
 }
 
-// portsAbove reads the bridges off the card's real path.
-func portsAbove(dir sysfs.Dir) []Function {
+// portsAbove reads the bridges off the card's real path, unless this scan has them.
+func (r scanResult) portsAbove(dir sysfs.Dir) []Function {
+	if i := slices.IndexFunc(r.cards, func(c Card) bool { return c.Dir == dir }); i >= 0 && r.cards[i].Ports != nil {
+		return r.cards[i].Ports
+	}
 	path, err := filepath.EvalSymlinks(string(dir))
 	if err != nil {
 		return nil

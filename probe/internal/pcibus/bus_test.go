@@ -161,15 +161,15 @@ func FuzzText(f *testing.F) {
 func TestARescanReadsOnlyWhatItHasNotRuledOut(t *testing.T) {
 	tree := fakesys.New(t)
 	network := tree.Slot(1).Plug(0x15b3, 0x1021, 0x020000, "mlx5_core", 16, 5)
-	first := scan(sysfs.Dir(tree.Sys), nil)
+	first := scan(sysfs.Dir(tree.Sys), scanResult{})
 	tree.Slot(2).NVIDIA("nvidia")
 	network.Remove("vendor")
-	second := scan(sysfs.Dir(tree.Sys), first.others)
+	second := scan(sysfs.Dir(tree.Sys), first)
 	if len(first.cards) != 0 || len(second.cards) != 1 || !second.others[network.Address] {
 		t.Errorf("first %+v, then %+v", first, second)
 	}
 	tree.Dir("bus/pci/devices").Remove(network.Address)
-	if scan(sysfs.Dir(tree.Sys), second.others).others[network.Address] {
+	if scan(sysfs.Dir(tree.Sys), second).others[network.Address] {
 		t.Error("a function that has gone is still ruled out, and so would a card in its place be")
 	}
 }
