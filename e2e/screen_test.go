@@ -61,15 +61,11 @@ func screenQuit(t *testing.T, term *rig.Terminal) {
 	}
 }
 
-func screenPlace(host *rig.Host, gpu int, process fakedriver.Process) {
-	host.Update(func(s *fakedriver.Scenario) { s.GPUs[gpu].Processes = append(s.GPUs[gpu].Processes, process) })
-}
-
 func TestScreenShowsEightGPUsAndEightProcessesAt80x24(t *testing.T) {
 	t.Parallel()
 	host := rig.New(t, fakedriver.Identical(8))
 	for gpu := range 8 {
-		screenPlace(host, gpu, fakedriver.Process{PID: host.Sleeper(fmt.Sprintf("train %d", gpu)).PID(), Memory: 9 * fakedriver.GiB})
+		occupy(host, gpu, fakedriver.Process{PID: host.Sleeper(fmt.Sprintf("train %d", gpu)).PID(), Memory: 9 * fakedriver.GiB})
 	}
 	term := screenOpen(host, 80, 24)
 	for gpu := range 8 {
@@ -221,8 +217,8 @@ func TestScreenFlagsAStrayAndKeepsItInTheLog(t *testing.T) {
 	host := rig.New(t, fakedriver.Identical(2))
 	term := screenOpen(host, 100, 24)
 	pid := host.Sleeper("python sim.py", "CUDA_VISIBLE_DEVICES=1").PID()
-	screenPlace(host, 1, fakedriver.Process{PID: pid, Memory: 9 * fakedriver.GiB})
-	screenPlace(host, 0, fakedriver.Process{PID: pid, Memory: 204 * fakedriver.MiB, Lists: fakedriver.Graphics})
+	occupy(host, 1, fakedriver.Process{PID: pid, Memory: 9 * fakedriver.GiB})
+	occupy(host, 0, fakedriver.Process{PID: pid, Memory: 204 * fakedriver.MiB, Lists: fakedriver.Graphics})
 	screenWaitForRow(term, "! GPU 0", "204M")
 	screenWaitForRow(term, screenName(0), "! stray")
 	screenWaitForRow(term, "cuda:0", strconv.Itoa(pid), "9.0G")
@@ -236,8 +232,8 @@ func TestScreenSignalsOnlyTheProcessItAskedAbout(t *testing.T) {
 	t.Parallel()
 	host := rig.New(t, fakedriver.Identical(1))
 	first, second := host.Sleeper("first"), host.Sleeper("second")
-	screenPlace(host, 0, fakedriver.Process{PID: first.PID(), Memory: 2 * fakedriver.GiB})
-	screenPlace(host, 0, fakedriver.Process{PID: second.PID(), Memory: fakedriver.GiB})
+	occupy(host, 0, fakedriver.Process{PID: first.PID(), Memory: 2 * fakedriver.GiB})
+	occupy(host, 0, fakedriver.Process{PID: second.PID(), Memory: fakedriver.GiB})
 	term := screenOpen(host, 100, 24, "--sort", "memory")
 	term.WaitFor("first", "second")
 	term.Type(rig.Tab + "x")
@@ -263,7 +259,7 @@ func TestScreenFlagsFilterAndDetailsMaskSecrets(t *testing.T) {
 		if i == 3 {
 			process.Lists = fakedriver.Graphics
 		}
-		screenPlace(host, min(i, 1), process)
+		occupy(host, min(i, 1), process)
 	}
 	term := screenOpen(host, 160, 50, "--filter", "train", "-d", "1", "--type", "compute", "--user", strconv.Itoa(os.Getuid()))
 	term.WaitFor("Processes 1 of 4", "train-b")
@@ -282,7 +278,7 @@ func TestScreenKeepsControlCharactersAsText(t *testing.T) {
 	scenario := fakedriver.Identical(1)
 	scenario.GPUs[0].Name = "\xf8odd\x1b[5m"
 	host := rig.New(t, scenario)
-	screenPlace(host, 0, fakedriver.Process{PID: host.SleeperArgv([]string{"python", "a\nb\x1b]0;owned\a漢"}).PID(), Memory: fakedriver.GiB})
+	occupy(host, 0, fakedriver.Process{PID: host.SleeperArgv([]string{"python", "a\nb\x1b]0;owned\a漢"}).PID(), Memory: fakedriver.GiB})
 	term := screenOpen(host, 160, 24)
 	term.WaitFor(`odd\x1b[5m`, `a\nb\x1b]0;owned\x07漢`)
 	if raw := string(term.Raw()); strings.Contains(raw, "\x1b]0;") || strings.Contains(raw, "\xf8") {
