@@ -186,11 +186,11 @@ func (q *acquisition) claim(tx *store.Tx, reading *model.Snapshot, contents stor
 	}
 	claim.Devices, claim.Share = model.Keys(choice.Devices), choice.Share
 	for _, d := range choice.Devices {
-		if gpuInstance := d.GPUInstanceKey(); gpuInstance != "" {
-			if claim.GPUInstances == nil {
-				claim.GPUInstances = map[string]string{}
+		if place := d.Place(); place != "" {
+			if claim.Places == nil {
+				claim.Places = map[string]string{}
 			}
-			claim.GPUInstances[d.Key()] = gpuInstance
+			claim.Places[d.Key()] = place
 		}
 	}
 	if err := q.commit(tx, s, contents, &claim); err != nil {

@@ -136,7 +136,7 @@ func (a *Assigner) assess(reading *model.Snapshot, contents store.Contents, err 
 		}
 	}
 	if err != nil {
-		s.Warnings = append(s.Warnings, text.Escape(err.Error()))
+		s.Warnings, s.ClaimsUnknown = append(s.Warnings, text.Escape(err.Error())), true
 		for i := range s.Devices {
 			if d := &s.Devices[i]; d.State == model.StateFree {
 				d.State, d.StateReason = model.StateUnavailable, "the claims folder cannot be read, so it may be reserved"

@@ -35,7 +35,9 @@ func (a *Assigner) Release(ctx context.Context, names string) (released []string
 			if devices := wanted[claim.ID]; err == nil && devices != nil && !claim.Ended {
 				if err = takeOut(tx, contents, claim, devices); err == nil {
 					for _, key := range devices {
-						released = append(released, cmp.Or(labels[key], key))
+						if name := cmp.Or(labels[key], key); !slices.Contains(released, name) {
+							released = append(released, name)
+						}
 					}
 				}
 			}

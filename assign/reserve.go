@@ -20,7 +20,7 @@ const DefaultLength = 8 * time.Hour
 
 // Terms are the details of a reservation.
 type Terms struct {
-	// Length is zero for DefaultLength, or for the policy's cap if that is shorter.
+	// Length is zero for DefaultLength, or for the policy's cap if that is shorter. A renewal then keeps any later end.
 	Length time.Duration
 	// Note is for others to read. When empty, a renewal keeps the note it had.
 	Note string
@@ -51,6 +51,9 @@ func (a *Assigner) Reserve(ctx context.Context, request Request, terms Terms) (g
 		for _, old := range s.Claims {
 			if old.Kind == model.Reservation && old.Yours && old.Parent == claim.Parent && request.Devices != "" && overlaps(old, claim.Devices) {
 				renewed, claim.Note = append(renewed, old), cmp.Or(claim.Note, old.Note)
+				if until, _ := old.Expires.Get(); terms.Length == 0 && until.After(claim.Expires.Or(until)) {
+					claim.Expires = old.Expires
+				}
 			}
 		}
 		// The new claim comes first, so that a failure in between loses nothing.

@@ -31,6 +31,10 @@ func TestReserveTakesFurtherDevicesAndRenewsNamedOnes(t *testing.T) {
 	equal(t, len(claims), 2)
 	equal(t, claims[1].Note, "mine")
 	equal(t, claims[1].Expires.Or(time.Time{}).Sub(claims[1].Created).Round(time.Hour), 48*time.Hour)
+	succeeds(t, h.Run("reserve", "-d", "1", "--note", "no shorter"))
+	equal(t, listed(t, h).Claims[1].Expires, claims[1].Expires)
+	h.Update(func(s *fakedriver.Scenario) { s.GPUs[1].ComputeMode = fakedriver.ComputeProhibited })
+	exits(t, h.Run("reserve", "-d", "1"), 75, "prohibited")
 }
 
 func TestAFailedReserveStopsTheNextCommand(t *testing.T) {

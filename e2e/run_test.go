@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"strings"
 	"syscall"
 	"testing"
@@ -69,12 +70,15 @@ func TestRunKeepsTheTerminalAndJobControl(t *testing.T) {
 
 // timeout starts a process group, which it would already lead if it were typed alone.
 func TestACommandThatLeadsItsOwnGroupKeepsTheTerminal(t *testing.T) {
-	for name, pipe := range map[string]string{"alone": "", "in a pipeline": " | cat"} {
+	// Behind env the move cannot be foreseen, so that command waits until it has the terminal.
+	const inForeground = `until set -- $(cat /proc/self/stat); test $5 = $8; do sleep 0.01; done;`
+	for name, line := range map[string]string{
+		"alone": "timeout 600 sh -c '%s'", "in a pipeline": "timeout 600 sh -c '%s' | cat", "unforeseen": "env timeout 600 sh -c '" + inForeground + " %s'",
+	} {
 		t.Run(name, func(t *testing.T) {
 			h := gpus(t, 1)
 			term := h.TerminalShell(200, 30)
-			const inForeground = `until set -- $(cat /proc/self/stat); test $5 = $8; do sleep 0.01; done`
-			term.Type(`gputop run -- timeout 600 sh -c '` + inForeground + `; echo on-$((1+1)); while read line; do echo "got-$line"; done'` + pipe + rig.Enter)
+			term.Type("gputop run -- " + fmt.Sprintf(line, `echo on-$((1+1)); while read line; do echo "got-$line"; done`) + rig.Enter)
 			term.WaitFor("on-2")
 			term.Type("one\n")
 			term.WaitFor("got-one")

@@ -53,3 +53,23 @@ func TestReservingAroundYourOwnJobKeepsToTheRules(t *testing.T) {
 	holder(h.As(alice), "-d", "1")
 	succeeds(t, h.As(alice).Run("reserve", "-d", "1"))
 }
+
+func TestReservationsOfDifferentSizesServeAJobEach(t *testing.T) {
+	h := gpus(t, 3)
+	for _, line := range []string{"-d 0", "-d 1 --mem 10G", "-d 2 --mem 60G"} {
+		succeeds(t, h.As(alice).Shell("gputop reserve "+line))
+	}
+	succeeds(t, h.As(bob).Run("reserve", "-d", "1,2", "--mem", "5G"))
+	for _, want := range []string{"on GPU 0", "on 10G of GPU 1", "on 60G of GPU 2"} {
+		holds(t, holder(h.As(alice)).Stderr(), want)
+	}
+	exits(t, h.As(alice).Run("run", "--", "true"), 75)
+}
+
+func TestARenewalKeepsItsShareOrSaysWhyItCannot(t *testing.T) {
+	h := gpus(t, 1)
+	succeeds(t, h.As(alice).Run("reserve", "--mem", "30G"))
+	exits(t, h.As(alice).Run("reserve", "-d", "0", "--for", "30m"), 0, "30G of GPU 0")
+	waiter(h.As(bob), 1)
+	exits(t, h.As(alice).Run("reserve", "-d", "0"), 75, "cannot be renewed")
+}

@@ -35,8 +35,8 @@ type Claim struct {
 	Share uint64 `json:"share_bytes,omitempty"`
 	// Parent is the job whose devices this claim divides. A reservation ends with it.
 	Parent string `json:"parent,omitempty"`
-	// GPUInstances has each MIG device's GPUInstanceKey, for a container that sees only the device beside it.
-	GPUInstances map[string]string `json:"gpu_instances,omitempty"`
+	// Places has the Place of each device that has one, by key.
+	Places map[string]string `json:"places,omitempty"`
 	// Yours is set on the caller's own claims.
 	Yours bool `json:"yours"`
 	// Wait is set on claims of the Waiting kind.

@@ -2,7 +2,6 @@ package model
 
 import (
 	"encoding/json"
-	"strconv"
 	"strings"
 )
 
@@ -76,6 +75,8 @@ type Device struct {
 	MIGEnabled bool `json:"mig_enabled,omitempty"`
 	// Instance is set on devices of KindMIG.
 	Instance *Instance `json:"mig,omitempty"`
+	// Partition is set on a part of an AMD card.
+	Partition bool `json:"partition,omitempty"`
 	// Integrated is set on a GPU that shares the host's memory.
 	Integrated bool `json:"integrated,omitempty"`
 	// Architecture is an AMD card's gfx target.
@@ -175,14 +176,6 @@ func (d *Device) Model() string {
 func (d *Device) SharesMemoryWith(other *Device) bool {
 	return d.Instance != nil && other.Instance != nil && d.ID != other.ID && d.Index == other.Index &&
 		d.Instance.GPUInstance.IsKnown() && d.Instance.GPUInstance == other.Instance.GPUInstance
-}
-
-// GPUInstanceKey names the GPU instance whose memory a MIG device uses. It is empty when not known.
-func (d *Device) GPUInstanceKey() string {
-	if d.Instance == nil || d.Instance.ParentUUID == "" || !d.Instance.GPUInstance.known {
-		return ""
-	}
-	return d.Instance.ParentUUID + "/" + strconv.Itoa(d.Instance.GPUInstance.value)
 }
 
 // MarshalJSON writes names that are not known as null.

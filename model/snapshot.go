@@ -32,6 +32,8 @@ type Snapshot struct {
 	Processes []Process `json:"processes"`
 	Claims    []Claim   `json:"claims"`
 	Findings  []Finding `json:"findings"`
+	// ClaimsUnknown is set when there may be claims that could not be read.
+	ClaimsUnknown bool `json:"claims_unknown,omitempty"`
 	// Warnings are troubles met while reading, such as a broken claim file.
 	Warnings []string `json:"warnings,omitempty"`
 

@@ -52,26 +52,13 @@ func gatherUsage(s *Snapshot) map[string]*usage {
 	for i := range s.Claims {
 		if claim := &s.Claims[i]; claim.Kind != Waiting {
 			forEachClaimed(s, byKey, claim, func(u *usage) { u.claims = append(u.claims, claim) })
-			noteUnseen(all, byKey, claim)
+			noteByPlace(all, byKey, claim)
 		}
 	}
 	for i := range s.Ended {
 		forEachClaimed(s, byKey, &s.Ended[i], func(u *usage) { u.ended = append(u.ended, &s.Ended[i]) })
 	}
 	return byID
-}
-
-func noteUnseen(all []usage, byKey map[string]*usage, claim *Claim) {
-	for key, gpuInstance := range claim.GPUInstances {
-		if byKey[key] != nil || gpuInstance == "" || !slices.Contains(claim.Devices, key) {
-			continue
-		}
-		for i := range all {
-			if all[i].device.GPUInstanceKey() == gpuInstance {
-				all[i].unseen = append(all[i].unseen, claim)
-			}
-		}
-	}
 }
 
 // forEachClaimed visits a claim's devices. A card that was cut up after it was

@@ -116,6 +116,9 @@ func (a *app) copyExport(devices []*model.Device, format string) {
 		return
 	}
 	var notices []string
+	if a.host.frame.Waiting != "" {
+		notices = []string{"The view is out of date, so these devices may not be free."}
+	}
 	for _, d := range devices {
 		mine := slices.ContainsFunc(s.Claims, func(claim model.Claim) bool { return claim.Yours && claim.Holds(d) })
 		if d.State != model.StateFree && !mine && len(notices) < 3 {

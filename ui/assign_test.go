@@ -73,7 +73,7 @@ func TestLaunchDialog(t *testing.T) {
 	s.expectCalls(launchCall(launch))
 	s.expect("/home/me/.local/state/gputop/j1.log")
 	s.hit("L")
-	launch.Devices = nil
+	launch.Devices, launch.Count = nil, 1
 	s.expectCalls(launchCall(launch))
 }
 
@@ -107,6 +107,9 @@ func TestLaunchHistoryKeepsTheDraft(t *testing.T) {
 	}
 	s.hit("esc L")
 	s.expectCalls(launchCall(desk.Launch{Command: "newest"}))
+	s.fake.jobs = []model.JobRecord{{Command: []string{"sh", "-c", "newest"}, Directory: "/project", Fenced: true, Devices: make([]model.JobDevice, 2)}}
+	s.hit("L")
+	s.expectCalls(launchCall(desk.Launch{Command: "newest", Count: 2, Directory: "/project", Fence: true}))
 }
 
 func TestARefusedLaunchKeepsWhatWasTyped(t *testing.T) {
@@ -213,4 +216,43 @@ func TestJobsPageFollowsTheLogAndAsksBeforeCancelling(t *testing.T) {
 	s.expectCalls()
 	s.hit("x y")
 	s.expectCalls("cancel k3f9")
+}
+
+func TestTheCursorStaysOnARenewedReservation(t *testing.T) {
+	server := newServer(3)
+	server.reserve("me", myUID, time.Hour, "", "1")
+	server.reserve("me", myUID, time.Hour, "", "2")
+	s := watching(t, server, 80, 24)
+	s.hit("2")
+	server.claims[0].ID, server.claims[0].Created = "c", server.Time.Add(time.Second)
+	server.advance()
+	s.show(server)
+	s.hit("u")
+	s.expectCalls(fmt.Sprintf(`release [%s]`, cardKey(1)))
+}
+
+func TestAKeyIsRefusedOnceWhenAMarkedDeviceHasGone(t *testing.T) {
+	server := newServer(3)
+	s := watching(t, server, 80, 24)
+	s.hit("end space home")
+	server.Devices = server.Devices[:2]
+	server.advance()
+	s.show(server)
+	s.hit("r")
+	s.expect("A marked device has gone")
+	s.expectCalls()
+	s.hit("r")
+	s.expectCalls(fmt.Sprintf(`reserve [%s] 0s ""`, cardKey(0)))
+}
+
+func TestWhatCannotBeReadIsNotCalledEmpty(t *testing.T) {
+	server := newServer(2)
+	server.ClaimsUnknown, server.Devices[0].ProcessesUnknown = true, true
+	s := watching(t, server, 80, 24)
+	for page, want := range map[string]string{"2": "claims on this host are not known", "4": "GPU 0: its processes cannot be listed", "5": "does not list the processes"} {
+		s.hit(page)
+		s.expect(want)
+		s.expectNo("Nobody")
+		s.expectNo("Nothing is amiss")
+	}
 }

@@ -17,7 +17,11 @@ type claimRow struct {
 	place int
 }
 
-func (r claimRow) same(other claimRow) bool { return r.ID == other.ID }
+// same also knows a reservation again after its renewal, which has a new ID.
+func (r claimRow) same(other claimRow) bool {
+	renewed := r.Kind == model.Reservation && other.Kind == model.Reservation && r.UID == other.UID && slices.Equal(r.Devices, other.Devices)
+	return r.ID == other.ID || renewed
+}
 
 // claimsPane lists reservations and jobs, then the queue in its order.
 type claimsPane struct{ list[claimRow] }
@@ -53,7 +57,11 @@ func (p *claimsPane) draw(s *scene, r canvas.Region) {
 	p.replace(claimRows(snapshot))
 	_, inside := s.tabbedPanel(r, s.roomyChrome())
 	devices := func(row claimRow) string { return cmp.Or(idsOf(snapshot, row.Devices), "-") }
-	table[claimRow]{list: &p.list, owner: p, empty: "Nobody has claimed a device, and nobody is waiting.", columns: []column[claimRow]{
+	empty := "Nobody has claimed a device, and nobody is waiting."
+	if snapshot.ClaimsUnknown {
+		empty = "The claims on this host are not known."
+	}
+	table[claimRow]{list: &p.list, owner: p, empty: empty, columns: []column[claimRow]{
 		words("KIND", len("reservation"), 0, func(row claimRow) (string, canvas.Style) {
 			if row.place > 0 {
 				return "queue #" + strconv.Itoa(row.place), warning

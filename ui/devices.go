@@ -34,6 +34,8 @@ type devicePane struct {
 	all []deviceRow
 	// marks holds device keys in the order they were marked, which becomes a job's cuda:N.
 	marks []string
+	// lostMark is set from when a marked device has gone until the user has been told.
+	lostMark bool
 	// folds holds the user's own choices, by card. Other cards fold when room is short.
 	folds map[string]bool
 	room  int
@@ -44,7 +46,9 @@ func (p *devicePane) scope() scope { return inDevices }
 func (p *devicePane) refresh(s *model.Snapshot, actions desk.Desk) {
 	first := len(p.all) == 0
 	p.all = describeDevices(s)
+	marked := len(p.marks)
 	p.marks = slices.DeleteFunc(p.marks, func(key string) bool { return s.DeviceByKey(key) == nil })
+	p.lostMark = p.lostMark || len(p.marks) < marked
 	if first {
 		p.rows = p.all
 		if best := actions.Best(s); best != nil {

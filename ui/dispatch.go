@@ -69,7 +69,9 @@ func (b *binding) refusal(a *app) string {
 
 func (b *binding) run(a *app) {
 	if why := b.refusal(a); why != "" {
-		a.refuse(why)
+		if a.refuse(why); why == markGone {
+			a.host.main.devices.lostMark = false
+		}
 		return
 	}
 	b.do(a)
@@ -152,7 +154,12 @@ func running(a *app) string {
 	return unless(!a.host.paused, "The view is paused, so it may be out of date. Press p to go on.")
 }
 
+const markGone = "A marked device has gone, so nothing was done. Check the marks and the cursor."
+
 func haveDevices(a *app) string {
+	if a.host.main.devices.lostMark && a.focused().scope()&inMain != 0 {
+		return markGone
+	}
 	devices := a.targets()
 	if len(devices) == 0 {
 		return "There is no device here to act on."

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"gputop/internal/text"
+	"gputop/model"
 	"gputop/ui/internal/canvas"
 )
 
@@ -50,6 +51,12 @@ func (p *findingsPane) draw(s *scene, r canvas.Region) {
 	page := report{margin: min(len("12 Jan 09:30 "), inside.W/3), width: inside.W - 2}
 	page.heading("Now")
 	alerts := s.alerts()
+	for i := range s.snapshot.Devices {
+		d := &s.snapshot.Devices[i]
+		if d.State == model.StateUnavailable && !slices.ContainsFunc(s.snapshot.Findings, func(f model.Finding) bool { return f.Device == d.ID }) {
+			alerts = append(alerts, alert{kind: "unusable", style: warning, words: d.Label() + ": " + d.StateReason})
+		}
+	}
 	if len(alerts) == 0 && s.started() {
 		page.add("", plain, "Nothing is amiss.", good)
 	}

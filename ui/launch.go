@@ -84,19 +84,30 @@ func swapFolder(path, from, to string) string {
 
 func (a *app) repeatLaunch() {
 	actions, launch := a.host.desk, a.host.lastLaunch
-	launch.Devices = nil
+	launch.Count, launch.Devices = len(launch.Devices), nil
 	a.act("Launching again", func() (desk.Outcome, error) {
 		if launch.Command == "" {
 			history := actions.LaunchHistory()
 			if len(history) == 0 {
 				return desk.Outcome{}, errNothingLaunched
 			}
-			launch.Command = history[0]
+			launch = earlierLaunch(actions, history[0])
 		}
 		outcome, err := actions.Launch(launch)
 		outcome.Message += "\n$ " + launch.Command
 		return outcome, err
 	}, nil)
+}
+
+// earlierLaunch recovers how a command was launched before this screen was opened, from its job's record.
+func earlierLaunch(actions desk.Desk, command string) desk.Launch {
+	jobs, _ := actions.Jobs() // Without a record there is only the command to go by.
+	for _, job := range jobs {
+		if last := len(job.Command) - 1; last > 0 && job.Command[last] == command {
+			return desk.Launch{Command: command, Count: len(job.Devices), Directory: job.Directory, Fence: job.Fenced}
+		}
+	}
+	return desk.Launch{Command: command}
 }
 
 func (d *launchDialog) draw(s *scene, r canvas.Region) {

@@ -131,15 +131,13 @@ func (p *processPane) draw(s *scene, r canvas.Region, frame chrome) {
 		titleStyle |= accent
 	}
 	count, filter := strconv.Itoa(p.passed), filterWords(p.filter)
-	empty := "No process is using a GPU."
+	empty := withoutProcesses(s.snapshot, "No process is using a GPU.")
 	if filter != "" {
 		count += " of " + strconv.Itoa(len(s.snapshot.Processes))
 		filter, empty = "filter: "+filter, "No process passes the filter. Esc clears it."
 	}
 	if p.filterErr != nil {
 		empty = p.filterErr.Error()
-	} else if filter == "" && slices.ContainsFunc(s.snapshot.Devices, func(d model.Device) bool { return d.ProcessesUnknown }) {
-		empty = "The driver does not list the processes of every device."
 	}
 	line = caption(line, "Processes", titleStyle).Put(count, muted).Put(" ", plain)
 	beside := table[processRow]{
@@ -224,4 +222,15 @@ func drawCommand(cell canvas.Region, row processRow) {
 		cell, command = cell.Put("…", muted), command[slash:]
 	}
 	cell.Put(command, style)
+}
+
+// withoutProcesses words an empty list, which need not mean that nothing runs.
+func withoutProcesses(s *model.Snapshot, nothingRuns string) string {
+	switch {
+	case slices.ContainsFunc(s.Devices, func(d model.Device) bool { return d.ProcessesUnknown }):
+		return "The driver does not list the processes of every device."
+	case slices.ContainsFunc(s.Devices, func(d model.Device) bool { return d.State == model.StateBusy || d.Stale }):
+		return "No process can be seen from here."
+	}
+	return nothingRuns
 }

@@ -99,7 +99,7 @@ func (p *usersPane) draw(s *scene, r canvas.Region) {
 	}
 	_, inside := s.tabbedPanel(r, s.roomyChrome())
 	used := func(row *userRow) string { return cmp.Or(strings.Join(row.devices, ","), "-") }
-	table[*userRow]{list: &p.list, owner: p, empty: "Nobody is using a GPU.", columns: []column[*userRow]{
+	table[*userRow]{list: &p.list, owner: p, empty: withoutProcesses(s.snapshot, "Nobody is using a GPU."), columns: []column[*userRow]{
 		words("USER", widest(p.rows, 20, func(row *userRow) string { return row.name }), 0, func(row *userRow) (string, canvas.Style) { return row.name, bold }),
 		figures("PROCS", 0, 0, func(row *userRow) (string, canvas.Style) { return strconv.Itoa(row.processes), plain }),
 		figures("GPU MEM", 0, 0, func(row *userRow) (string, canvas.Style) { return row.memory.words(byteSize) }),

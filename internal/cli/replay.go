@@ -103,7 +103,7 @@ func (a *app) whichRecording(r *recording, args []string, pid int, asJSON bool) 
 	}
 	seen := s.SeenByCaller()
 	if pid != 0 {
-		if seen, names, err = replay.Renumber(s, pid, names); err != nil {
+		if names, err = replay.Renumber(s, pid, names); err != nil {
 			return err
 		}
 	}

@@ -66,8 +66,9 @@ type Outcome struct {
 type Launch struct {
 	// Command is a shell line.
 	Command string
-	// Devices holds device keys. With none, the best free device is picked.
+	// Devices holds device keys. With none, the best Count free devices are picked, or one.
 	Devices []string
+	Count   int
 	// Directory is where it runs. Empty means the present one.
 	Directory string
 	// Queue waits for the devices instead of failing when they are taken.

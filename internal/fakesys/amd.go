@@ -109,6 +109,7 @@ func (c *Card) setProperties(partition int) {
 // RegisterPartitions registers the card cut into n. The first partition is c itself.
 func (c *Card) RegisterPartitions(n int) []*Card {
 	c.model.Memory /= uint64(n)
+	c.Set("current_compute_partition", map[int]string{1: "SPX", 2: "DPX", 3: "TPX", 4: "QPX", 8: "CPX"}[n])
 	parts := []*Card{c.Register()}
 	for i := 1; i < n; i++ {
 		part := *c

@@ -17,7 +17,7 @@ import (
 
 // Launch starts a detached job.
 func (d *Desk) Launch(launch desk.Launch) (outcome desk.Outcome, err error) {
-	request := assign.Request{Wait: launch.Queue}
+	request := assign.Request{Wait: launch.Queue, Count: launch.Count}
 	if len(launch.Devices) > 0 {
 		if request.Devices, err = names(launch.Devices); err != nil {
 			return outcome, err

@@ -10,11 +10,9 @@ import (
 )
 
 // Renumber gives the snapshot's devices the logical indices that a process had
-// for them, and returns its numbering. Empty names become the devices it was on.
-//
-// A recording has no masks, only what the process called those devices. So its
-// numbering is known from cuda:0 up to the first device that it was not on.
-func Renumber(s *model.Snapshot, pid int, names string) (seen model.Visibility, _ string, err error) {
+// for them, and returns the names with each cuda:N looked up. Empty names become
+// the devices it was on: a recording has no masks, only what it called those.
+func Renumber(s *model.Snapshot, pid int, names string) (string, error) {
 	for i := range s.Devices {
 		s.Devices[i].LogicalIndex, s.Devices[i].LogicalIndexCertain = model.Optional[int]{}, false
 	}
@@ -27,21 +25,23 @@ func Renumber(s *model.Snapshot, pid int, names string) (seen model.Visibility, 
 		}
 	}
 	if len(used) == 0 {
-		return seen, "", fmt.Errorf("pid %d was on no device at %s", pid, text.Moment(s.Time))
+		return "", fmt.Errorf("pid %d was on no device at %s", pid, text.Moment(s.Time))
 	}
 	if names == "" {
-		return seen, strings.Join(used, ","), nil
+		return strings.Join(used, ","), nil
 	}
-	seen = s.SeenByCaller()
-	for i, d := range seen.Devices {
-		if d.LogicalIndex != model.Known(i) {
-			seen.Devices = seen.Devices[:i]
-			break
+	list := model.SplitNames(names)
+	for i, name := range list {
+		if !strings.HasPrefix(strings.ToLower(name), "cuda:") {
+			continue
 		}
+		at := slices.IndexFunc(s.Devices, func(d model.Device) bool {
+			return d.LogicalIndex.IsKnown() && strings.EqualFold(name, fmt.Sprint("cuda:", d.LogicalIndex.Or(0)))
+		})
+		if at < 0 {
+			return "", fmt.Errorf("the recording does not tell what pid %d meant by %s; leave the names out to see what it does tell", pid, name)
+		}
+		list[i] = s.Devices[at].ID
 	}
-	logical := func(name string) bool { return strings.HasPrefix(strings.ToLower(name), "cuda:") }
-	if _, err := s.Resolve(names, seen); err != nil && slices.ContainsFunc(model.SplitNames(names), logical) {
-		return seen, "", fmt.Errorf("the recording does not tell what pid %d meant by %s; leave the names out to see what it does tell", pid, names)
-	}
-	return seen, names, nil
+	return strings.Join(list, ","), nil
 }

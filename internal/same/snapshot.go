@@ -8,7 +8,7 @@ import (
 
 // ButForTime reports whether two snapshots are known to differ in nothing but their Time.
 func ButForTime(a, b *model.Snapshot) bool {
-	return a.Schema == b.Schema && a.Host == b.Host && a.Simulated == b.Simulated && a.Replayed == b.Replayed &&
+	return a.Schema == b.Schema && a.Host == b.Host && a.Simulated == b.Simulated && a.Replayed == b.Replayed && a.ClaimsUnknown == b.ClaimsUnknown &&
 		a.DriverVersion == b.DriverVersion && a.CUDAVersion == b.CUDAVersion && a.Partial == b.Partial && a.Machine == b.Machine &&
 		a.CUDAOrder.Asked == b.CUDAOrder.Asked && slices.Equal(a.CUDAOrder.UUIDs, b.CUDAOrder.UUIDs) &&
 		slices.Equal(a.Warnings, b.Warnings) && slices.Equal(a.Xids, b.Xids) && slices.EqualFunc(a.Findings, b.Findings, finding) &&

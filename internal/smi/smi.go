@@ -75,7 +75,7 @@ func snapshotOf(root *element) (*model.Snapshot, error) {
 		}
 	}
 	s := assess(reading)
-	s.Partial = "nvidia-smi tells neither users nor claims"
+	s.Partial, s.ClaimsUnknown = "nvidia-smi tells neither users nor claims", true
 	if attached := root.number("attached_gpus", "").Or(0); attached > len(cards) {
 		s.Partial = fmt.Sprintf("nvidia-smi listed %d of %s, so the numbers may not be the host's; it tells neither users nor claims",
 			len(cards), text.Count(attached, "GPU"))

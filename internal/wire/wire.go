@@ -27,7 +27,7 @@ const (
 	maxValues = 4 * MaxEntries
 )
 
-var errNotSnapshot = errors.New(`it is JSON, but not a snapshot from "gputop list --json"`)
+var errNotSnapshot = errors.New(`it is JSON, but not a snapshot from "gputop list --json" (with --hosts, that needs --watch)`)
 
 // Decode reads one snapshot. Fields that a later release has added are passed over.
 func Decode(data []byte) (*model.Snapshot, error) {

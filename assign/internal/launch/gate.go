@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"gputop/assign/internal/fence"
 	"gputop/internal/proc"
 	"gputop/internal/stage"
@@ -53,7 +55,12 @@ func startGate(o orders) (*gate, *StartError) {
 	args := slices.Concat(stage.Args("gate",
 		strconv.Itoa(table.add(theirs)), strconv.FormatUint(o.Signals.Ignored, 10), strconv.FormatUint(o.Signals.Blocked, 10),
 		methods, strconv.Itoa(ruleset), strconv.Itoa(len(hidden))), hidden, o.Command)
-	pid, err := syscall.ForkExec(stage.Executable, args, &syscall.ProcAttr{Dir: o.Directory, Env: o.Environment, Files: table})
+	attributes := &syscall.ProcAttr{Dir: o.Directory, Env: o.Environment, Files: table}
+	if terminal := terminalAhead(o); terminal >= 0 {
+		defer unix.Close(terminal)
+		attributes.Sys = &syscall.SysProcAttr{Foreground: true, Ctty: terminal}
+	}
+	pid, err := syscall.ForkExec(stage.Executable, args, attributes)
 	if err != nil {
 		return cannotStart(err)
 	}

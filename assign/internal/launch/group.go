@@ -2,6 +2,7 @@ package launch
 
 import (
 	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -27,6 +28,30 @@ func watchGroup(command int) *ownGroup {
 	return &ownGroup{command: command, look: time.NewTimer(0), began: time.Now(), terminal: -1}
 }
 
+// terminalAhead opens the terminal for a command that is known to move, so that it can start with
+// it. Its child may read before check has noticed. It returns -1 for any other.
+func terminalAhead(o orders) int {
+	if filepath.Base(o.Command[0]) != "timeout" || unix.Getpgrp() != o.Front {
+		return -1
+	}
+	terminal := openTerminal()
+	if terminal >= 0 && !inForeground(terminal, o.Front) {
+		unix.Close(terminal)
+		return -1
+	}
+	return terminal
+}
+
+func openTerminal() int {
+	terminal, _ := unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC, 0)
+	return terminal
+}
+
+func inForeground(terminal, group int) bool {
+	foreground, err := unix.IoctlGetUint32(terminal, unix.TIOCGPGRP)
+	return err == nil && int(foreground) == group
+}
+
 func (g *ownGroup) exists() bool { return g.found }
 
 // check looks often at first, since such commands move at once.
@@ -41,13 +66,13 @@ func (g *ownGroup) check() {
 		g.look.Reset(min(time.Millisecond+time.Since(g.began)/4, 5*time.Second))
 		return
 	}
-	g.terminal, _ = unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC, 0)
+	g.terminal = openTerminal()
 	g.moveTerminal(os.Getpid(), g.command)
 	g.anchor = startWitness(g.command)
 }
 
 func (g *ownGroup) moveTerminal(from, to int) bool {
-	if group, err := unix.IoctlGetUint32(g.terminal, unix.TIOCGPGRP); err != nil || int(group) != from {
+	if !inForeground(g.terminal, from) {
 		return false
 	}
 	whileIgnoring(unix.SIGTTOU, func() { _ = unix.IoctlSetPointerInt(g.terminal, unix.TIOCSPGRP, to) })

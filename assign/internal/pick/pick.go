@@ -62,10 +62,16 @@ func Choose(s *model.Snapshot, request Request) (Choice, error) {
 	if job := s.Claim(p.Job); job != nil && p.Owns(job) && p.Share == 0 {
 		p.Asker.Share = job.Share
 	}
-	if reserved := p.reservedShare(c); reserved > 0 && p.Asker.Share == 0 {
-		// Nobody asked for a share, so it stands only for what was reserved.
+	if p.Asker.Share > 0 {
+		return p.choose(c, false)
+	}
+	// Nobody asked for a share, so one stands only for what was reserved.
+	for _, reserved := range p.reservedShares(c) {
 		within := p
 		within.Asker.Share = reserved
+		if p.For == model.Reservation {
+			return within.choose(c, false)
+		}
 		if choice, err := within.choose(c, true); err == nil {
 			return choice, nil
 		}
@@ -79,7 +85,7 @@ func (p *picker) choose(c candidates, onlyOwn bool) (choice Choice, err error) {
 		if p.access[d], err = p.accessTo(d, c.named); err != nil {
 			return Choice{}, err
 		}
-		if onlyOwn && p.access[d].Verdict != model.Granted {
+		if onlyOwn && !p.isReservedFor(d, c) {
 			p.access[d] = model.Access{Verdict: model.Claimed}
 		}
 	}
@@ -116,28 +122,34 @@ func (p *picker) ownReservation(d *model.Device) *model.Claim {
 	return nil
 }
 
-// reservedShare is the size of the asker's reserved shares, if a job or a renewal is to use those.
-func (p *picker) reservedShare(c candidates) uint64 {
+// reservedShares lists the sizes of the asker's reservations that a job or a renewal could use, 0 being a whole device.
+func (p *picker) reservedShares(c candidates) (sizes []uint64) {
 	if p.For == model.Reservation && !c.named {
-		return 0
+		return nil
 	}
-	var shares []uint64
 	for _, d := range c.devices {
 		if own := p.ownReservation(d); own != nil {
-			shares = append(shares, own.Share)
+			sizes = append(sizes, own.Share)
 		}
 	}
-	if len(shares) < c.count {
-		return 0
+	if len(sizes) < c.count {
+		return nil
 	}
-	return slices.Min(shares)
+	slices.Sort(sizes)
+	return slices.Compact(sizes)
+}
+
+// isReservedFor keeps a job off a reserved share that is larger than its own, unless it spans several devices.
+func (p *picker) isReservedFor(d *model.Device, c candidates) bool {
+	own := p.ownReservation(d)
+	return own != nil && p.access[d].Verdict == model.Granted && (own.Share == p.Asker.Share || c.count > 1)
 }
 
 // accessTo adds renewal to the ledger's rules: naming a device that one holds already.
 func (p *picker) accessTo(d *model.Device, named bool) (model.Access, error) {
 	access := p.ledger.Access(d, p.Asker)
 	claims := p.ledger.ClaimsOn(d)
-	if p.For != model.Reservation || !named || len(claims) == 0 {
+	if p.For != model.Reservation || !named || len(claims) == 0 || access.Verdict == model.Unusable {
 		return access, nil
 	}
 	own := p.ownReservation(d)

@@ -238,7 +238,7 @@ func (r *record) claim(id string, uid int) model.Claim {
 	claim := model.Claim{
 		ID: id, Kind: r.Kind, UID: uid, User: users.Name(uid, 0), Devices: r.Devices, Created: r.Created,
 		Note: text.Shorten(r.Note, LongestNote), Program: text.Shorten(r.Program, 64), Share: r.Share, Parent: r.Parent,
-		GPUInstances: r.GPUInstances,
+		Places: r.Places,
 	}
 	if uid == 0 {
 		claim.Origin = r.Origin

@@ -34,8 +34,8 @@ type record struct {
 	Parent  string      `json:"parent,omitempty"`
 	Wait    *model.Wait `json:"wait,omitempty"`
 	Origin  string      `json:"origin,omitempty"`
-	// GPUInstances maps each MIG device to the GPU instance whose memory it uses.
-	GPUInstances map[string]string `json:"gpu_instances,omitempty"`
+	// Places is as in a model.Claim.
+	Places map[string]string `json:"places,omitempty"`
 	// BootID and Booted place the times above on a clock that cannot be set.
 	BootID string    `json:"boot_id"`
 	Booted time.Time `json:"booted"`
@@ -64,7 +64,7 @@ func encode(claim model.Claim) ([]byte, error) {
 	r := record{
 		core:    core{Version: Version, Kind: claim.Kind, Devices: append([]string{}, claim.Devices...)},
 		Created: claim.Created.UTC(), Note: claim.Note, Program: claim.Program, Share: claim.Share,
-		Parent: claim.Parent, Wait: claim.Wait, Origin: claim.Origin, GPUInstances: claim.GPUInstances,
+		Parent: claim.Parent, Wait: claim.Wait, Origin: claim.Origin, Places: claim.Places,
 		BootID: enclosure.BootID(), Booted: bootTime().UTC().Round(time.Second), Processes: claim.Processes,
 	}
 	if expires, known := claim.Expires.Get(); known {

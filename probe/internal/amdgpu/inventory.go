@@ -125,7 +125,11 @@ func (u *unit) identify() {
 	if uniqueID != 0 {
 		d.UUID = fmt.Sprintf("GPU-%016x", uniqueID)
 	}
-	if u.partition {
+	// A container may be shown the node of just one partition.
+	if mode := u.card.Dir.Text("current_compute_partition"); mode != "" && mode != "SPX" && mode != "UNKNOWN" {
+		u.partition = true
+	}
+	if d.Partition = u.partition; u.partition {
 		d.Name += " partition"
 	}
 }
