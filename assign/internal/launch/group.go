@@ -18,7 +18,7 @@ type ownGroup struct {
 	command int
 	look    *time.Timer
 	began   time.Time
-	// anchor has its parent in this session, without which the kernel would not let the group be stopped.
+	// anchor has its parent in the terminal's session, without which the kernel would not let the group be stopped.
 	anchor   witness
 	found    bool
 	terminal int
