@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gputop/internal/describe"
 	"gputop/internal/text"
 	"gputop/model"
 	"gputop/ui/internal/canvas"
@@ -68,14 +69,10 @@ func nameFacts(d *model.Device) []fact {
 	case d.LogicalIndexCertain:
 		logical.value = "none in this shell"
 	}
-	file := "/dev/nvidia"
-	if d.Vendor == model.AMD {
-		file = "/dev/dri/renderD"
-	}
 	facts := []fact{
 		factOf("Index", d.ID), logical, factOf("UUID", d.UUID),
 		factOf("PCI address", shown(d.PCI, model.PCIAddress.String)),
-		factOf("Device file", shown(d.Minor, func(minor int) string { return file + strconv.Itoa(minor) })),
+		factOf("Device file", describe.DeviceFile(d).Or(unknown)),
 		factOf("Model", d.Name),
 	}
 	if d.Architecture != "" {

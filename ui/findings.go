@@ -3,8 +3,8 @@ package ui
 import (
 	"slices"
 
+	"gputop/internal/describe"
 	"gputop/internal/text"
-	"gputop/model"
 	"gputop/ui/internal/canvas"
 )
 
@@ -51,11 +51,8 @@ func (p *findingsPane) draw(s *scene, r canvas.Region) {
 	page := report{margin: min(len("12 Jan 09:30 "), inside.W/3), width: inside.W - 2}
 	page.heading("Now")
 	alerts := s.alerts()
-	for i := range s.snapshot.Devices {
-		d := &s.snapshot.Devices[i]
-		if d.State == model.StateUnavailable && !slices.ContainsFunc(s.snapshot.Findings, func(f model.Finding) bool { return f.Device == d.ID }) {
-			alerts = append(alerts, alert{kind: "unusable", style: warning, words: d.Label() + ": " + d.StateReason})
-		}
+	for _, d := range describe.UnavailableWithoutFinding(s.snapshot) {
+		alerts = append(alerts, alert{kind: "unusable", style: warning, words: d.Label() + ": " + d.StateReason})
 	}
 	if len(alerts) == 0 && s.started() {
 		page.add("", plain, "Nothing is amiss.", good)

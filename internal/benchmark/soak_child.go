@@ -27,7 +27,7 @@ func soakChild() {
 	ticks := must(strconv.Atoi(os.Args[2]))
 	assigner := assign.New(must(config.Load()).Assign())
 	actions := node.NewDesk(assigner, false)
-	actions.Feed = node.Watch(context.Background(), assigner, soakInterval)
+	actions.Feed = node.Watch(context.Background(), assigner, soakInterval, desk.Focus{})
 	feed := countedFeed{actions.Feed, make(chan desk.Frame)}
 	go feed.relay(ticks/soakSamples, json.NewEncoder(os.NewFile(3, "reports")))
 	check(ui.Run(ui.Options{Feed: feed, Desk: actions, Theme: must(themes.Load("", ""))}))

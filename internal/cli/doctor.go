@@ -2,12 +2,12 @@ package cli
 
 import (
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"gputop/assign"
 	"gputop/internal/cluster"
+	"gputop/internal/describe"
 	"gputop/internal/report"
 	"gputop/internal/text"
 	"gputop/model"
@@ -58,11 +58,8 @@ func problemsFound(count int) string {
 
 func verdictOn(s *model.Snapshot) string {
 	verdict := problemsFound(len(s.Findings)) + " on " + text.Count(len(s.Devices), "device") + ".\n"
-	for i := range s.Devices {
-		d := &s.Devices[i]
-		if d.State == model.StateUnavailable && !slices.ContainsFunc(s.Findings, func(f model.Finding) bool { return f.Device == d.ID }) {
-			verdict += text.Escape(d.Label()+" is unavailable: "+d.StateReason) + "\n"
-		}
+	for _, d := range describe.UnavailableWithoutFinding(s) {
+		verdict += text.Escape(d.Label()+" is unavailable: "+d.StateReason) + "\n"
 	}
 	return verdict
 }

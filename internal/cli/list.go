@@ -70,7 +70,7 @@ func (a *app) list(ctx context.Context, assigner *assign.Assigner, flags listFla
 	}
 	interval := cmp.Or(flags.interval, a.settings.Interval, watchInterval)
 	time.Sleep(interval)
-	return printer.follow(node.WatchWith(ctx, assigner, interval, desk.Focus{Clocks: flags.details, Topology: flags.details}))
+	return printer.follow(node.Watch(ctx, assigner, interval, desk.Focus{Clocks: flags.details, Topology: flags.details}))
 }
 
 // listPrinter prints snapshots, and each warning once for as long as it lasts.

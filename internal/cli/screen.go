@@ -12,6 +12,7 @@ import (
 
 	"gputop/assign"
 	"gputop/internal/cluster"
+	"gputop/internal/desk"
 	"gputop/internal/node"
 	"gputop/internal/proc"
 	"gputop/internal/text"
@@ -109,9 +110,9 @@ func (a *app) screen(command *cobra.Command, assigner *assign.Assigner, flags sc
 	}
 	ctx, stop := context.WithCancel(command.Context())
 	defer stop()
-	desk := node.NewDesk(assigner, a.settings.Demo)
-	desk.Feed = node.Watch(ctx, assigner, cmp.Or(flags.interval, a.settings.Interval, screenInterval))
-	options.Feed, options.Desk = desk.Feed, desk
+	actions := node.NewDesk(assigner, a.settings.Demo)
+	actions.Feed = node.Watch(ctx, assigner, cmp.Or(flags.interval, a.settings.Interval, screenInterval), desk.Focus{})
+	options.Feed, options.Desk = actions.Feed, actions
 	proc.ShedStartUp()
 	return ui.Run(options)
 }

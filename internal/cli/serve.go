@@ -62,8 +62,7 @@ func (a *app) serve(ctx context.Context, assigner *assign.Assigner, address stri
 		a.warn("there is no password: whoever reaches this port sees who uses which device")
 	}
 
-	feed := node.Watch(ctx, assigner, interval)
-	feed.SetFocus(desk.Focus{Clocks: true})
+	feed := node.Watch(ctx, assigner, interval, desk.Focus{Clocks: true})
 	for troubles := map[string]bool{}; ; {
 		select {
 		case err := <-failed:

@@ -49,14 +49,7 @@ func (f *feed) SetPaused(paused bool) {
 }
 
 // Retry cuts short the wait for the next attempt.
-func (f *feed) Retry() { nudge(f.wake) }
-
-func nudge(waiter chan<- struct{}) {
-	select {
-	case waiter <- struct{}{}:
-	default:
-	}
-}
+func (f *feed) Retry() { desk.Nudge(f.wake) }
 
 var errPaused = errors.New("paused")
 
@@ -178,10 +171,6 @@ func (f *feed) mark(link desk.Link, words string) {
 
 func (f *feed) publish(frame desk.Frame) {
 	f.last = frame
-	select {
-	case <-f.frames:
-	default:
-	}
-	f.frames <- frame
-	nudge(f.changed)
+	desk.Publish(f.frames, frame)
+	desk.Nudge(f.changed)
 }

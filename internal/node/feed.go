@@ -34,13 +34,8 @@ type Feed struct {
 // Watched is what a Feed always reads.
 func Watched() probe.Want { return probe.Want{Load: true, Health: true, Events: true, CUDAOrder: true} }
 
-// Watch polls every interval until ctx ends. It tunes the whole program's runtime for that.
-func Watch(ctx context.Context, assigner *assign.Assigner, interval time.Duration) *Feed {
-	return WatchWith(ctx, assigner, interval, desk.Focus{})
-}
-
-// WatchWith is Watch with a focus that holds from the first reading.
-func WatchWith(ctx context.Context, assigner *assign.Assigner, interval time.Duration, focus desk.Focus) *Feed {
+// Watch polls every interval until ctx ends, starting with that focus. It tunes the whole program's runtime for that.
+func Watch(ctx context.Context, assigner *assign.Assigner, interval time.Duration, focus desk.Focus) *Feed {
 	f := &Feed{assigner: assigner, interval: interval, focus: focus, frames: make(chan desk.Frame, 1), wake: make(chan struct{}, 1)}
 	go f.run(ctx)
 	return f
@@ -68,12 +63,7 @@ func (f *Feed) SetPaused(paused bool) {
 }
 
 // refresh brings the next poll forward.
-func (f *Feed) refresh() {
-	select {
-	case f.wake <- struct{}{}:
-	default:
-	}
-}
+func (f *Feed) refresh() { desk.Nudge(f.wake) }
 
 func (f *Feed) run(ctx context.Context) {
 	timer, frugal := time.NewTimer(0), beFrugal()
@@ -142,9 +132,5 @@ func (f *Feed) publishWaiting(what string) {
 
 func (f *Feed) publish(frame desk.Frame) {
 	f.last = frame
-	select {
-	case <-f.frames:
-	default:
-	}
-	f.frames <- frame
+	desk.Publish(f.frames, frame)
 }

@@ -120,10 +120,7 @@ func (p *Player) order(do func() error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.orders = append(p.orders, do)
-	select {
-	case p.wake <- struct{}{}:
-	default:
-	}
+	desk.Nudge(p.wake)
 }
 
 func (p *Player) obey() error {
@@ -160,14 +157,14 @@ func (p *Player) run(ctx context.Context) {
 			break
 		}
 		p.playing, due = p.playing && !p.atEnd(), nil
-		p.publish(p.frame())
+		desk.Publish(p.frames, p.frame())
 		if p.playing {
 			if number, upcoming, err = p.next(); err == nil {
 				due = time.After(min(max(upcoming.Time.Sub(p.shown.Time)/time.Duration(speeds[p.speed]), shortestShowing/2), longestShowing))
 			}
 		}
 	}
-	p.publish(desk.Frame{Err: err})
+	desk.Publish(p.frames, desk.Frame{Err: err})
 }
 
 func (p *Player) atEnd() bool { return p.number == p.recording.Len()-1 }
@@ -207,12 +204,4 @@ func (p *Player) frame() desk.Frame {
 		playback.Notice = cmp.Or(p.gap, r.Notice())
 	}
 	return desk.Frame{Snapshot: p.shown, Events: p.log.Observe(p.shown), Playback: playback}
-}
-
-func (p *Player) publish(frame desk.Frame) {
-	select {
-	case <-p.frames:
-	default:
-	}
-	p.frames <- frame
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gputop/internal/describe"
 	"gputop/internal/text"
 	"gputop/model"
 )
@@ -80,7 +81,7 @@ func deviceTable(s *model.Snapshot, narrow bool) (table Table) {
 		uuid, bus, name := d.UUID, shown(d.PCI, model.PCIAddress.String), d.Model()
 		power = shown(d.Power, func(watts float64) string { return fmt.Sprintf("%.0fW", watts) })
 		if narrow {
-			uuid, bus, name, power = d.ShortUUID(), strings.TrimPrefix(bus, "0000:"), text.Shorten(name, 14), ""
+			uuid, bus, name, power = d.ShortUUID(), shown(d.PCI, model.PCIAddress.Short), text.Shorten(name, 14), ""
 		}
 		table.Add(d.ID, logical("", d.LogicalIndex, d.LogicalIndexCertain, d.LogicalIndexCertain), cmp.Or(uuid, Unknown), bus, cmp.Or(name, Unknown),
 			shown(d.Utilization, percent), shown(d.MemoryUsed, text.Size)+"/"+shown(d.MemoryTotal, text.Size),
@@ -160,12 +161,8 @@ func Names(devices []model.Device) string {
 	table.Add("GPU", "CUDA", "UUID", "PCI BUS", "DEVICE FILE", "NAME")
 	for i := range devices {
 		d := &devices[i]
-		file := "/dev/nvidia"
-		if d.Vendor == model.AMD {
-			file = "/dev/dri/renderD"
-		}
 		table.Add(d.ID, logical("cuda:", d.LogicalIndex, d.LogicalIndexCertain, d.LogicalIndexCertain), cmp.Or(d.UUID, Unknown),
-			shown(d.PCI, model.PCIAddress.String), shown(d.Minor, func(minor int) string { return file + strconv.Itoa(minor) }), cmp.Or(d.Name, Unknown))
+			shown(d.PCI, model.PCIAddress.String), describe.DeviceFile(d).Or(Unknown), cmp.Or(d.Name, Unknown))
 	}
 	return table.Render(0)
 }

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"gputop/internal/enclosure"
+	"gputop/internal/proc"
 	"gputop/model"
 )
 
@@ -115,11 +114,7 @@ func (r *record) clockShift() time.Duration {
 }
 
 // bootTime is when the machine started by the system clock, so it moves when that clock is set.
-func bootTime() time.Time {
-	var uptime unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) // This clock cannot fail on Linux.
-	return time.Now().Round(0).Add(-time.Duration(uptime.Nano()))
-}
+func bootTime() time.Time { return proc.BootTime().Round(0) }
 
 // The endings of the files in the folder.
 const (

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"gputop/internal/proc"
 	"gputop/internal/text"
 	"gputop/internal/users"
@@ -50,11 +48,9 @@ type entry struct {
 
 // NewTable reads processes from fs.
 func NewTable(fs proc.FS) *Table {
-	var uptime unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) // This clock cannot fail on Linux.
 	return &Table{
 		fs: fs, entries: map[int]*entry{}, self: readSurroundings(fs, os.Getpid()),
-		boot: time.Now().Add(-time.Duration(uptime.Nano())),
+		boot: proc.BootTime(),
 	}
 }
 
