@@ -4,6 +4,8 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -70,4 +72,39 @@ func settingsPage() string {
 		page += fmt.Sprintf("|%s|`%s`|%s|%s|\n", key, setting.Variable, setting.Default, setting.Meaning)
 	}
 	return page
+}
+
+// The examples in sh blocks need a cluster or a terminal, so only their commands and flags can be checked.
+func TestTheManualsOtherExamplesParse(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	block, call := regexp.MustCompile("(?s)```sh\n(.*?)```"), regexp.MustCompile(`(?m)(?:^|[ (])gputop ([^#>)\n]*)`)
+	word, checked := regexp.MustCompile(`'[^']*'|\S+`), 0
+	for _, page := range pages {
+		content, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, example := range block.FindAllStringSubmatch(string(content), -1) {
+			for _, line := range call.FindAllStringSubmatch(example[1], -1) {
+				checked++
+				if err := parseOnly(word.FindAllString(line[1], -1)); err != nil {
+					t.Errorf("%s: gputop %s: %v", page, line[1], err)
+				}
+			}
+		}
+	}
+	if checked == 0 {
+		t.Error("no example was found")
+	}
+}
+
+func parseOnly(args []string) error {
+	command, rest, err := Command().Find(args)
+	if err != nil {
+		return err
+	}
+	if err := command.ParseFlags(rest); err != nil {
+		return err
+	}
+	return command.ValidateArgs(command.Flags().Args())
 }
